@@ -1,0 +1,1 @@
+"""The only code that knows cmdstanpy and bridgestan: sampling and log densities."""

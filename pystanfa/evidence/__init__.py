@@ -1,0 +1,1 @@
+"""Array kernels for marginal likelihoods and Bayes factors."""

@@ -1,0 +1,1 @@
+"""What analyses return: thin fronts over records."""

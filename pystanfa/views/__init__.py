@@ -1,0 +1,1 @@
+"""Text, reports and figures. They read records and fit nothing."""
