@@ -1,0 +1,1 @@
+"""Array kernels of the Bayesian ANOVA (Rouder et al. 2012)."""
