@@ -108,13 +108,13 @@ class CmdStan:
         root = self.library("tbb")
         sources = [path for path in root.glob("src/tbb/*.cpp") if path.stem != "tbb_bind"]
         includes = [f"-I{root / part}" for part in ("include", "src", "src/rml/include")]
-        command = [self.compiler, *_CODE_FLAGS, *_TBB_FLAGS, *includes, "-I.", "-c"]
+        flags = [*_CODE_FLAGS, *_TBB_FLAGS, *includes, "-I.", "-c"]
 
         def build(folder: Path) -> None:
             (folder / "version_string.ver").touch()
-            run(*command, *sources, root / "src/rml/client/rml_tbb.cpp", cwd=folder)
+            run(self.compiler, *flags, *sources, root / "src/rml/client/rml_tbb.cpp", cwd=folder)
 
-        return sorted(built("tbb", [self.versions, *command], build).glob("*.o"))
+        return sorted(built("tbb", [self.versions, self.compiler, *flags], build).glob("*.o"))
 
     def _object(self, source: Path, *flags: str | Path) -> Path:
         command = [*self.compile_command, *flags, "-c", "-o", "object.o"]

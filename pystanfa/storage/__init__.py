@@ -1,0 +1,1 @@
+"""Records on disk: saved results, and the cache."""
