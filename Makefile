@@ -10,3 +10,6 @@ help: ## List these commands
 
 models: ## Compile the Stan programs that changed (M=name for one)
 	@PYTHONPATH=stan $(PY) -m toolchain $(M)
+
+bench: ## Run the benchmarks (B=name for one), and write benchmarks/results/
+	PYTHONPATH=stan $(PY) -m benchmarks $(B)
