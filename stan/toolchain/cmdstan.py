@@ -69,6 +69,19 @@ class CmdStan:
         """Return the folder of a library that Stan Math vendors, such as "eigen"."""
         return max(self.home.glob(f"stan/lib/stan_math/lib/{name}_*"))
 
+    def licences(self) -> dict[str, Path]:
+        """Return the licence files of what is linked into a program, by name."""
+        return {
+            "NOTICE": HERE / "NOTICE.txt",
+            "cmdstan": self.home / "LICENSE",
+            "stan": self.home / "stan/LICENSE.md",
+            "stan-math": self.home / "stan/lib/stan_math/LICENSE.md",
+            "boost": self.library("boost") / "LICENSE_1_0.txt",
+            "eigen": self.library("eigen") / "COPYING.MPL2",
+            "sundials": self.library("sundials") / "LICENSE",
+            "tbb": self.library("tbb") / "LICENSE",
+        }
+
     @cached_property
     def versions(self) -> str:
         """What stanc and the compiler say of themselves."""

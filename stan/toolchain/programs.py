@@ -1,15 +1,20 @@
 """From `stan/<name>.stan` to the executable, the library and the source that the package holds."""
 
 import filecmp
+import os
 import re
 import shutil
+import sys
 import tempfile
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .cmdstan import HERE, LINK_FLAGS, CmdStan
-from .store import built, run
+from .store import BuildError, built, run
 
+# A compiler takes up to 2 GB on Stan's templates.
+_MOST_JOBS = 4
 _INCLUDE = re.compile(r"^([ \t]*)#include[ \t]+[\"<]?([\w./-]+)[\">]?.*$", re.MULTILINE)
 
 
@@ -64,3 +69,24 @@ def install(files: list[Path], folder: Path) -> None:
         if not (target.exists() and filecmp.cmp(file, target)):
             with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
                 Path(shutil.copy2(file, scratch)).replace(target)
+
+
+def build(cmdstan: CmdStan, sources: list[Path], into: Path) -> bool:
+    """Build each program, whatever becomes of the others, and say whether all succeeded."""
+
+    def attempt(source: Path, *, compiling: bool) -> bool:
+        try:
+            if compiling:
+                install(compile_program(cmdstan, source), into)
+            else:
+                check(cmdstan, source)
+        except BuildError as error:
+            print(f"{source.name}: {error}", file=sys.stderr, flush=True)
+            return False
+        return True
+
+    valid = [source for source in sources if attempt(source, compiling=False)]
+    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MOST_JOBS)) as pool:
+        for part in [pool.submit(part) for part in (cmdstan.main, cmdstan.adapter, cmdstan.tbb)]:
+            part.result()
+        return sum(pool.map(lambda source: attempt(source, compiling=True), valid)) == len(sources)
