@@ -36,6 +36,19 @@ def log_bf_table(counts: Floats, concentration: Floats | float, fixed: str) -> F
     return np.asarray(out)
 
 
+def running_log_bf_table(
+    cells: Ints, shape: tuple[int, ...], concentration: float, fixed: str
+) -> Floats:
+    """`log_bf_table` after each observation, given their cells in the flattened table."""
+    size = shape[0] * shape[1]
+    counts, logs = np.zeros(size), []
+    for part in np.array_split(cells, min(len(cells), len(cells) * size // 500_000 + 1)):
+        tables = counts + (part[:, None] == np.arange(size)).cumsum(axis=0)
+        logs.append(log_bf_table(tables.reshape(-1, *shape), concentration, fixed))
+        counts = tables[-1]
+    return np.concatenate(logs)
+
+
 def least_concentration(shape: tuple[int, ...], fixed: str) -> float:
     """The concentration at or below which the prior under H0 is improper."""
     rows, columns = shape

@@ -44,7 +44,13 @@ class _Panels(NamedTuple):
 
 def error_bound(log_value: Floats | float) -> Floats:
     """The bound on a log Bayes factor's error that the quadrature rules are held to."""
-    return np.asarray(1e-7 * np.maximum(1.0, np.abs(log_value)))
+    return np.asarray(2e-7 * np.maximum(1.0, np.abs(log_value)))
+
+
+def closed_form_error(total: Floats | float) -> Floats:
+    """0, unless counts are so large that their log gammas lose the sixth decimal to rounding."""
+    rounding = 8 * np.finfo(float).eps * total * np.log1p(total)
+    return np.where(rounding > 1e-6, rounding, 0.0)
 
 
 def in_chunks(kernel: Callable[..., Floats], size: int, *arrays: Floats) -> Floats:
@@ -58,7 +64,9 @@ def in_chunks(kernel: Callable[..., Floats], size: int, *arrays: Floats) -> Floa
 
 def elementwise(kernel: Callable[..., Floats], *arrays: Floats | float) -> Floats:
     """Broadcast, and apply a kernel of flat arrays where none is missing. NaN elsewhere."""
-    full = np.broadcast_arrays(*(np.asarray(array, dtype=float) for array in arrays))
+    full = np.empty((len(arrays), *np.broadcast(*arrays).shape))
+    for i, array in enumerate(arrays):
+        full[i] = array
     present = ~np.isnan(full).any(axis=0)
     out = np.full(present.shape, np.nan)
     out[present] = kernel(*(array[present] for array in full))

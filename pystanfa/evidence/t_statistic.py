@@ -30,7 +30,7 @@ _LOG_G_WEIGHTS = np.log(_STEP * (1 + np.exp(_G_STEPS - 0.4)) / np.sqrt(2 * np.pi
 _LOWEST_LOG_G = -4.0
 
 # Trapezoid rule for the mean over tau ~ Exponential(1), in log tau, with longer steps towards 0.
-_TAU_STEPS = np.arange(-13, 3.6, 0.5)
+_TAU_STEPS = np.arange(-12.6, 3.3, 0.45)
 _TAU = np.exp(_TAU_STEPS - 3 * np.exp(-(_TAU_STEPS + 6) / 3))
 _TAU_WEIGHTS = _TAU * np.exp(-_TAU) * (1 + np.exp(-(_TAU_STEPS + 6) / 3))
 
@@ -98,7 +98,7 @@ def _over_g(t: Floats, n_eff: Floats, df: Floats, prior: Cauchy) -> Floats:
         out[far] = _over_delta(t[far], n_eff[far], df[far], prior)
         out[~far] = _over_g(t[~far], n_eff[~far], df[~far], prior)
         return out
-    used = _LOG_G > _LOWEST_LOG_G - bend.max(initial=0)
+    used = _LOWEST_LOG_G - bend.max(initial=0) < _LOG_G
     log_g = _LOG_G[used, None]
     g = np.exp(log_g) * np.exp(bend)
     variance = g * np.exp(log_spread)
