@@ -14,7 +14,7 @@ from pystanfa.views import evidence_text, style, text
 from pystanfa.views.posterior_figure import window
 
 WIDTH = 6.0
-LINE = 84
+LINE = 78
 """Characters that fit in a line under the title."""
 
 _COLOURS = {"prior": style.VERMILION, "posterior": style.BLUE}
@@ -27,6 +27,7 @@ def heading(evidence: Evidence) -> tuple[str, str]:
         title = evidence_text.probability_sentence(evidence).rstrip(".") or "No Bayes factor"
     else:
         title = f"{evidence_text.headline(evidence)}: {evidence.label}"
+        title = title if len(title) <= 60 else title.replace(": ", ":\n")
     return style.literal(title, 80), style.literal(evidence_text.hypotheses(evidence), LINE)
 
 
@@ -43,12 +44,14 @@ def plot_effect(evidence: Evidence, effect: Effect) -> p9.ggplot:
         heights = np.exp(np.minimum(effect.log_heights, 700))
         marks = pd.DataFrame({"x": effect.null, "density": heights, "curve": list(shown)})
     # A density that is infinite at a bound must not flatten everything else.
-    inner = curves[curves.x.between(*np.quantile(x, [0.005, 0.995]))].density.max()
-    top = 1.05 * min(np.max([curves.density.max(), *marks.density]), 2 * inner)
+    bulk = curves.x.between(*effect.posterior.eti(0.5))
+    inner = curves.density[bulk | curves.x.between(*np.quantile([low, high], [0.02, 0.98]))].max()
+    top = 1.05 * min(np.max([curves.density.max(), *marks.density]), 1.5 * inner)
     curves["density"] = np.minimum(curves.density, 2 * top)
     title, subtitle = heading(evidence)
     caption = style.literal(_caption(effect), 100)
-    name = effect.posterior.label or effect.posterior.name
+    label = effect.posterior.label
+    name = label[:1].upper() + label[1:] or effect.posterior.name
     figure = p9.ggplot(curves, p9.aes("x", "density"))
     for start, stop in effect.region:
         part = curves[(curves.curve == "posterior") & curves.x.between(start, stop)]
@@ -71,8 +74,8 @@ def plot_effect(evidence: Evidence, effect: Effect) -> p9.ggplot:
         + style.y_axis()
         + p9.coord_cartesian(ylim=(0, top))
         + p9.labs(title=title, subtitle=subtitle, caption=caption, y="Density")
-        + p9.labs(x=style.literal(name[:1].upper() + name[1:] if " " in name else name, 70))
-        + style.theme(WIDTH, 4.0 + 0.17 * (subtitle + caption).count("\n"))
+        + p9.labs(x=style.literal(name, 70))
+        + style.theme(WIDTH, 4.0 + 0.17 * (title + subtitle + caption).count("\n"))
     )
 
 
@@ -99,8 +102,7 @@ def _curve(one: Distribution, x: Floats) -> pd.DataFrame:
     values = one.ordered
     if one.weights is not None and one.continuous:
         x = x[(x >= one.bounds[0]) & (x <= one.bounds[1])]
-        x_inside = np.where(np.isin(x, one.bounds), np.clip(x, values[0], values[-1]), x)
-        return pd.DataFrame({"x": x, "density": np.interp(x_inside, values, one.weights, 0, 0)})
+        return pd.DataFrame({"x": x, "density": np.interp(x, values, one.weights)})
     if one.weights is not None or values[0] == values[-1]:
         points, weights = (values[:1], [1.0]) if one.weights is None else (values, one.weights)
         return pd.DataFrame({"x": points.repeat(3), "density": np.kron(weights, [0, 1, 0])})

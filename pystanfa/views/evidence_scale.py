@@ -25,7 +25,7 @@ def plot_strength(evidence: Evidence) -> p9.ggplot:
         return (
             _graded(logs, "Bayes factors", evidence, "Position")
             + p9.geom_point(p9.aes("at", "log"), frame, color=style.BLUE, size=1.2, raster=True)
-            + p9.scale_x_continuous(breaks=_whole_breaks, labels=_whole_labels)
+            + p9.scale_x_continuous(breaks=_whole_breaks, labels=_whole_labels, expand=_room(logs))
         )
     reach = _EDGES[-1] + 1.5
     end = float(np.clip(logs[0], -reach, reach))
@@ -56,12 +56,16 @@ def plot_strength(evidence: Evidence) -> p9.ggplot:
 
 def plot_robustness(evidence: Evidence, curve: Curve, used: float, name: str) -> p9.ggplot:
     """The Bayes factor along the prior's width, with the width that was `used` marked."""
-    point = pd.DataFrame({"at": [used], "log": [evidence.log]})
+    point = pd.DataFrame({"at": [math.log2(used)], "log": [evidence.log]})
     caption = f"The point marks the prior that was used: {evidence_text.headline(evidence)}."
+    curve = curve._replace(at=np.log2(curve.at))
+    step = math.ceil((np.ptp(curve.at) + 1) / 9)
+    breaks = np.arange(math.ceil(curve.at[0] / step) * step, curve.at[-1] + 1e-9, step)
+    labels = [f"{2.0**k:g}" if k >= 0 else f"1/{2.0**-k:g}" for k in breaks]
     return (
         _line(_graded(curve.log, "The Bayes factor under other priors", evidence, name), curve)
         + p9.geom_point(p9.aes("at", "log"), point, size=3, color=style.INK, fill="white", stroke=1)
-        + p9.scale_x_log10(labels=lambda breaks: [f"{at:g}" for at in breaks])
+        + p9.scale_x_continuous(breaks=breaks, labels=labels, expand=_room(curve.log))
         + p9.labs(caption=caption)
     )
 
@@ -70,7 +74,7 @@ def plot_sequential(evidence: Evidence, curve: Curve, name: str) -> p9.ggplot:
     """The Bayes factor as the observations come in."""
     return (
         _line(_graded(curve.log, "The Bayes factor as the data come in", evidence, name), curve)
-        + p9.scale_x_continuous(breaks=_whole_breaks, labels=_whole_labels)
+        + p9.scale_x_continuous(breaks=_whole_breaks, labels=_whole_labels, expand=_room(curve.log))
         + p9.labs(caption=f"With all data: {evidence_text.headline(evidence)}.")
     )
 
@@ -87,13 +91,11 @@ def _line(figure: p9.ggplot, curve: Curve) -> p9.ggplot:
 
 def _graded(logs: Floats, title: str, evidence: Evidence, name: str) -> p9.ggplot:
     """An empty figure whose vertical axis covers `logs`, with the grades named at its right."""
-    finite = logs[np.isfinite(logs)]
-    low, high = finite.min(initial=-_EDGES[1]), finite.max(initial=_EDGES[1])
-    low, high = low - 0.06 * (high - low), high + 0.06 * (high - low)
+    low, high = _limits(logs)
     breaks, labels = _ticks(low, high)
     subtitle = style.literal(evidence_text.hypotheses(evidence), LINE)
     figure = p9.ggplot()
-    if high - low <= _GRADED_SPAN:
+    if _has_grades(low, high):
         bands = _bands(low, high)
         named = bands[bands.high - bands.low > (high - low) / 22]
         named = named.assign(name=named.grade + np.where(named.middle > 0, " H1 ", " H0 "))
@@ -102,14 +104,34 @@ def _graded(logs: Floats, title: str, evidence: Evidence, name: str) -> p9.ggplo
         figure += p9.geom_text(
             p9.aes(y="middle", label="name"), named, x=math.inf, ha="right", size=7.5
         )
+    if low < 0 < high:
+        figure += p9.geom_hline(yintercept=0, color=style.GREY)
     return (
         figure
-        + p9.geom_hline(yintercept=0, color=style.GREY)
         + p9.scale_fill_identity()
         + p9.scale_y_continuous(breaks=breaks, labels=labels, limits=(low, high), expand=(0, 0))
         + p9.labs(title=title, subtitle=subtitle, x=style.literal(name, 70), y="BF10")
         + style.theme(WIDTH, 4.0 + 0.17 * subtitle.count("\n"))
     )
+
+
+def _limits(logs: Floats) -> tuple[float, float]:
+    """The range to show. It takes in 1/3 and 3, unless the evidence is far beyond them."""
+    finite = logs[np.isfinite(logs)]
+    if len(finite) and (finite.min() > _GRADED_SPAN or finite.max() < -_GRADED_SPAN):
+        margin = max(0.06 * np.ptp(finite), 2.5)
+        return finite.min() - margin, finite.max() + margin
+    low, high = finite.min(initial=-_EDGES[1]), finite.max(initial=_EDGES[1])
+    return low - 0.06 * (high - low), high + 0.06 * (high - low)
+
+
+def _has_grades(low: float, high: float) -> bool:
+    return low < 0 < high <= low + _GRADED_SPAN
+
+
+def _room(logs: Floats) -> tuple[float, float, float, float]:
+    """The horizontal margins, with room at the right for the grades' names where they are drawn."""
+    return 0.03, 0, 0.22 if _has_grades(*_limits(logs)) else 0.03, 0
 
 
 def _bands(low: float, high: float) -> pd.DataFrame:
@@ -123,7 +145,7 @@ def _bands(low: float, high: float) -> pd.DataFrame:
 
 def _ticks(low: float, high: float) -> tuple[list[float], list[str]]:
     """Breaks in natural logs, labelled as Bayes factors."""
-    if high - low <= _GRADED_SPAN:
+    if _has_grades(low, high):
         powers = {10**k: _power(k) for k in range(3, 10)}
         ticks = {0.0: "1"}
         for value, label in ({k: str(k) for k in THRESHOLDS} | powers).items():
