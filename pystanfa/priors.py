@@ -43,10 +43,14 @@ class Prior:
             raise ValueError(f"{self} has no mass: its lower bound must be below its upper bound.")
 
     def __repr__(self) -> str:
+        return format(self)
+
+    def __format__(self, spec: str) -> str:
+        spec = spec or ".12g"
         bounds = {"lower": self.lower, "upper": self.upper}
-        parts = [f"{value:.12g}" for value in self.arguments]
-        parts += [f"{name}={value:.12g}" for name, value in bounds.items() if value is not None]
-        return f"{type(self).__name__}({', '.join(parts)})"
+        parts = [format(value, spec) for value in self.arguments]
+        parts += [f"{name}={value:{spec}}" for name, value in bounds.items() if value is not None]
+        return f"{type(self).__name__}({', '.join(parts)})" if parts else "flat"
 
     @property
     def arguments(self) -> tuple[float, ...]:
@@ -114,6 +118,11 @@ class Prior:
         else:
             values = family.ppf(np.minimum(below + share, 1), *args)
         return np.asarray(np.clip(values, low, high))
+
+    @cached_property
+    def quartiles(self) -> tuple[float, ...]:
+        """The values with a quarter, a half and three quarters of the mass below them."""
+        return tuple(self.ppf([0.25, 0.5, 0.75]).tolist())
 
     def truncated(self, low: float = -math.inf, high: float = math.inf, name: str = "") -> Self:
         """This prior, cut to lie between `low` and `high`: the support of the parameter `name`."""
@@ -270,9 +279,6 @@ class Point(Prior):
 @record("flat", eq=True)
 class Flat(Prior):
     """The improper prior with density 1 everywhere: a default of linear models."""
-
-    def __repr__(self) -> str:
-        return "flat"
 
     def logpdf(self, x: ArrayLike) -> Floats:
         """0 at every `x`."""

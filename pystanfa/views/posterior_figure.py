@@ -17,8 +17,12 @@ def plot_posteriors(
     interval: str = "hdi",
     mass: float | None = None,
     same_axis: bool = False,
+    width: int | None = None,
 ) -> p9.ggplot:
-    """A panel for each posterior. The numbers stand in its title, where nothing can cover them."""
+    """A panel for each posterior. The numbers stand in its title, where nothing can cover them.
+
+    `width` is the room for a title, in characters.
+    """
     ncol = min(ncol, len(posteriors))
     intervals = [one.hdi(mass) if interval == "hdi" else one.eti(mass) for one in posteriors]
     name = f"{text.mass_label(mass or posteriors[0].cred_mass)} {interval.upper()}"
@@ -31,7 +35,7 @@ def plot_posteriors(
         bars.append(histogram(one, low, high))
         marks.append(pd.DataFrame([{**ends._asdict(), "median": one.median(), "comp": comp}]))
         spans.append(pd.DataFrame({"x": [low, high]}))
-        titles.append(_title(one, ends, name, 88 // max(ncol, 2) if ncol > 1 else 60))
+        titles.append(_title(one, ends, name, width or (88 // ncol if ncol > 1 else 60)))
     marked = style.by_panel(marks)
     lines = max(title.count("\n") for title in titles) + 1
     height = math.ceil(len(posteriors) / ncol) * (1.55 + 0.17 * lines)

@@ -1,0 +1,150 @@
+"""Priors as the rows of data that stan/include/priors.stan reads."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from scipy import special
+
+from pystanfa.priors import (
+    Beta,
+    Cauchy,
+    Exponential,
+    Flat,
+    Gamma,
+    Normal,
+    Point,
+    Prior,
+    StudentT,
+    Uniform,
+)
+
+_FIXED, _UNBOUNDED, _LOWER, _UPPER, _BOTH, _HEAVY = range(6)
+_WIDEST = 1.5  # On a log or logit scale, no start needs more room than this.
+_LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+
+
+class Guess(NamedTuple):
+    """Roughly where the data alone put a parameter, in the user's units."""
+
+    value: float
+    spread: float
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A parameter as Stan gets it.
+
+    `rival` is the `z` of a second place to look for a mode, where prior and data conflict.
+    `pull` is the data's share of the precision at the start.
+    """
+
+    row: list[float]
+    rival: float = 0.0
+    pull: float = 0.0
+
+
+def place(prior: Prior, guess: Guess | None, shift: float = 0.0, scale: float = 1.0) -> Placed:
+    """The row for a parameter that Stan sees as `(value - shift) / scale`.
+
+    Without a `guess` the row suits a run with the likelihood off.
+    """
+    if isinstance(prior, Point):
+        return Placed([_FIXED, (prior.value - shift) / scale, *[0.0] * 9])
+    if guess is None and isinstance(prior, Flat):
+        raise ValueError("a flat prior cannot be sampled: give proper priors with priors=.")
+    low, high = prior.support
+    if (
+        guess
+        and isinstance(prior, Uniform)
+        and min(guess.value - low, high - guess.value) > 1e7 * guess.spread
+    ):
+        low, high = -math.inf, math.inf  # Out of reach, and a logit between them would lose digits.
+    axis = _Axis((low - shift) / scale, (high - shift) / scale)
+    family = _family(prior, shift, scale)
+    shape, own = axis.shape, (0.0, math.inf)
+    if not isinstance(prior, Flat):
+        first, middle, third = (axis.free((q - shift) / scale) for q in prior.quartiles)
+        own = (middle, max((third - first) / 1.349, 1e-12 * abs(middle), 1e-300))
+    if guess is None:
+        if shape == _UNBOUNDED and isinstance(prior, StudentT | Cauchy):
+            shape, own = _HEAVY, (0.0, 1.0)
+        return Placed([shape, *own, axis.low, axis.high, *family])
+
+    seen = axis.near((guess.value - shift) / scale, guess.spread / scale)
+    (start, width), (other, other_width) = sorted([seen, own], key=lambda option: option[1])
+    conflict = abs(other - start) > 3 * math.hypot(width, other_width)
+    rival = (other - start) / width if conflict else 0.0
+    pull = 1 / (1 + (seen[1] / min(own[1], math.inf if shape == _UNBOUNDED else _WIDEST)) ** 2)
+    return Placed([shape, start, width, axis.low, axis.high, *family], rival, pull)
+
+
+def free_elements(placed: Sequence[Placed], z: Sequence[float]) -> list[float]:
+    """A `u` from a `z` for every parameter: the fixed ones take no element."""
+    return [value for one, value in zip(placed, z, strict=True) if one.row[0] != _FIXED]
+
+
+def rival_starts(placed: Sequence[Placed]) -> list[list[float]]:
+    """A start for each parameter whose prior and data conflict, from the weaker side."""
+    rivals = [i for i, one in enumerate(placed) if one.rival]
+    return [
+        free_elements(placed, [one.rival * (k == i) for k, one in enumerate(placed)])
+        for i in rivals
+    ]
+
+
+@dataclass(frozen=True)
+class _Axis:
+    """The unconstrained scale of a parameter between two bounds."""
+
+    low: float
+    high: float
+
+    @property
+    def shape(self) -> int:
+        return _UNBOUNDED + math.isfinite(self.low) + 2 * math.isfinite(self.high)
+
+    def free(self, x: float) -> float:
+        if self.shape == _UNBOUNDED:
+            return x
+        above, below = (max(gap, 1e-300) for gap in (x - self.low, self.high - x))
+        return (math.log(above) if above < math.inf else 0) - (
+            math.log(below) if below < math.inf else 0
+        )
+
+    def near(self, x: float, spread: float) -> tuple[float, float]:
+        """The start and width for mass around `x`, which piles up at a bound that it is beyond."""
+        if self.shape == _UNBOUNDED:
+            return x, spread
+        beyond = max(self.low - x, x - self.high, 0)
+        margin = min(spread / (2 + beyond / spread), (self.high - self.low) / 2)
+        x = min(max(x, self.low + margin), self.high - margin)
+        slope = 1 / max(x - self.low, 1e-300) + 1 / max(self.high - x, 1e-300)
+        return self.free(x), min(spread * slope, _WIDEST)
+
+
+def _family(prior: Prior, shift: float, scale: float) -> tuple[float, ...]:
+    """The family's code, location, scale, two shapes, and log normalising constant."""
+    a = b = 1.0
+    match prior:
+        case Normal(location, size):
+            code, constant = 1, -_LOG_ROOT_TWO_PI
+        case StudentT(a, location, size):
+            code, constant = 2, -special.betaln(a / 2, 0.5) - 0.5 * math.log(a)
+        case Cauchy(location, size):
+            code, constant = 2, -math.log(math.pi)
+        case Gamma(a, rate):
+            code, location, size, constant = 3, 0.0, 1 / rate, -math.lgamma(a)
+        case Exponential(rate):
+            code, location, size, constant = 3, 0.0, 1 / rate, 0.0
+        case Beta(a, b):
+            code, location, size, constant = 4, 0.0, 1.0, -special.betaln(a, b)
+        case Uniform(location, high):
+            code, size, constant = 0, high - location, 0.0
+        case Flat():
+            code, location, size, constant = 0, 0.0, 1.0, 0.0
+        case _:
+            raise TypeError(f"Stan takes no prior of the family {type(prior).__name__}.")
+    constant -= math.log(size / scale) + prior.log_mass
+    return code, (location - shift) / scale, size / scale, a, b, float(constant)

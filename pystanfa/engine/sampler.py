@@ -1,0 +1,170 @@
+"""One run of CmdStan's sampler, in a folder and a process that do not outlive it."""
+
+import contextlib
+import logging
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pystanfa.engine.errors import ConvergenceError
+from pystanfa.engine.programs import Problem, executable
+from pystanfa.records import Floats
+
+CHAINS = 4
+
+_CORES: ContextVar[int | None] = ContextVar("cores", default=None)
+_THREAD = "pystanfa-sampler"
+_DIVERGENT, _FIRST_PARAMETER = 5, 7  # Columns of CmdStan's output.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How carefully to sample. Unless it `learns_metric`, warm-up tunes the step size alone."""
+
+    warmup: int
+    adapt_delta: float
+    learns_metric: bool = True
+    thin: int = 1
+    max_treedepth: int = 10
+
+
+class Chains(NamedTuple):
+    """Draws of `u` by chain and iteration, and how many of them ended a divergent trajectory."""
+
+    u: Floats
+    divergences: int
+
+
+@contextlib.contextmanager
+def cores(limit: int) -> Iterator[None]:
+    """Within this block, a fit runs at most `limit` chains at a time. Its draws are the same."""
+    token = _CORES.set(limit)
+    try:
+        yield
+    finally:
+        _CORES.reset(token)
+
+
+def stan_version(program: str) -> str:
+    """The version of Stan that compiled `program`."""
+    info = _model(program).exe_info()
+    return ".".join(info[f"stan_version_{part}"] for part in ("major", "minor", "patch"))
+
+
+def sample(
+    problem: Problem,
+    plan: Plan,
+    inits: Floats,
+    inverse_metric: Floats,
+    length: int,
+    seed: int,
+    report: Callable[[float], None],
+) -> Chains:
+    """`length` draws from a chain for each row of `inits`. `report` gets the share done so far."""
+    options = {
+        "chains": CHAINS,
+        "parallel_chains": min(_CORES.get() or _available_cores(), CHAINS),
+        "inits": [{"u": point} for point in inits],
+        "inv_metric": inverse_metric,
+        "metric": "dense_e" if inverse_metric.ndim == 2 else "diag_e",
+        "iter_warmup": plan.warmup,
+        "iter_sampling": length * plan.thin,
+        "thin": plan.thin,
+        "adapt_delta": plan.adapt_delta,
+        "max_treedepth": plan.max_treedepth,
+        "seed": seed,
+        "save_warmup": True,  # Its rows show the progress of the warm-up.
+        "sig_figs": 9,
+        "refresh": 10**9,
+        "show_progress": False,
+    }
+    if not plan.learns_metric:
+        # A first window that would end after the warm-up is never closed.
+        options |= {"adapt_init_phase": 0, "adapt_metric_window": 0, "adapt_step_size": 0}
+    rows = length + -(-plan.warmup // plan.thin)
+    with tempfile.TemporaryDirectory(prefix="pystanfa-") as name:
+        folder = Path(name)
+        (folder / "data.json").write_text(problem.json)
+        options |= {"data": str(folder / "data.json"), "output_dir": folder}
+        _run(_model(problem.program), options, folder, lambda done: report(done / (CHAINS * rows)))
+        columns = [_DIVERGENT, *range(_FIRST_PARAMETER, _FIRST_PARAMETER + inits.shape[1])]
+        files = sorted(folder.glob("*.csv"))
+        table = np.stack(
+            [np.loadtxt(f, delimiter=",", comments=["#", "lp__"], usecols=columns) for f in files]
+        )
+    kept = table[:, -length:]
+    return Chains(np.ascontiguousarray(kept[..., 1:]), int(kept[..., 0].sum()))
+
+
+def _run(model: Any, options: dict[str, Any], folder: Path, report: Callable[[int], None]) -> None:
+    """Sample in a thread, so that this one can report progress and answer Ctrl-C."""
+    pool = futures.ThreadPoolExecutor(1, thread_name_prefix=_THREAD)
+    job = None
+    try:
+        job = pool.submit(model.sample, **options)
+        read: dict[Path, int] = {}
+        rows = 0
+        while not futures.wait([job], timeout=0.25).done:
+            for path in folder.glob("*.csv"):
+                with path.open("rb") as file:
+                    file.seek(read.get(path, 0))
+                    text = file.read()
+                    read[path] = file.tell()
+                rows += text.count(b"\n") - text.count(b"#")
+            report(rows)
+        job.result()
+    except RuntimeError as error:
+        raise ConvergenceError(
+            "Stan stopped before it finished sampling. Priors that rule the data out can cause "
+            "this, and so can a lack of memory or temporary disk. Its own message is shown above."
+        ) from error
+    finally:
+        while job and not job.done():
+            _kill_children_in(folder)
+            futures.wait([job], timeout=0.02)
+        pool.shutdown()
+
+
+def _kill_children_in(folder: Path) -> None:
+    """cmdstanpy keeps its process to itself, so find it by the folder in its command line."""
+    import psutil
+
+    for child in psutil.Process().children():
+        with contextlib.suppress(psutil.Error):
+            if any(folder.name in word for word in child.cmdline()):
+                child.kill()
+
+
+@cache
+def _available_cores() -> int:
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+@cache
+def _model(program: str) -> Any:
+    from cmdstanpy import CmdStanModel
+
+    logging.getLogger("cmdstanpy").addFilter(_is_not_ours)
+
+    class Compiled(CmdStanModel):
+        exe_info = cache(CmdStanModel.exe_info)  # Otherwise each run starts a second process.
+
+    return Compiled(exe_file=executable(program))
+
+
+def _is_not_ours(entry: logging.LogRecord) -> bool:
+    """Silence cmdstanpy about our runs, and leave it alone about the user's own."""
+    is_chatter = entry.funcName == "_run_cmdstan" and any(
+        thread.name.startswith(_THREAD) for thread in threading.enumerate()
+    )
+    return not (is_chatter or str(entry.threadName).startswith(_THREAD))

@@ -1,0 +1,102 @@
+// Priors as data. Each scalar parameter has a row of 11 numbers, in standardised units: its prior,
+// and how it follows from a number z that the sampler moves freely, roughly as a standard normal.
+
+// 0 fixed, 1 unbounded, 2 bounded below, 3 bounded above, 4 both, 5 unbounded with heavy tails.
+int shape_of(data vector prior) { return to_int(prior[1]); }
+// start + width * z is the parameter on its unconstrained scale. A fixed one stays at start.
+real start_of(data vector prior) { return prior[2]; }
+real width_of(data vector prior) { return prior[3]; }
+real lower_of(data vector prior) { return prior[4]; }
+real upper_of(data vector prior) { return prior[5]; }
+// 0 flat, 1 normal, 2 Student t with a degrees of freedom, 3 Gamma(a), 4 Beta(a, b).
+int family_of(data vector prior) { return to_int(prior[6]); }
+real location_of(data vector prior) { return prior[7]; }
+real scale_of(data vector prior) { return prior[8]; }
+real a_of(data vector prior) { return prior[9]; }
+real b_of(data vector prior) { return prior[10]; }
+// The log of the prior's normalising constant, truncation included.
+real constant_of(data vector prior) { return prior[11]; }
+
+// The number of parameters that are not fixed.
+int n_free(data array[] vector priors) {
+  int n = 0;
+  for (k in 1:size(priors)) n += shape_of(priors[k]) > 0;
+  return n;
+}
+
+// A z for every prior: the leading elements of u in turn, and 0 where the parameter is fixed.
+vector spread_out(vector u, data array[] vector priors) {
+  vector[size(priors)] z;
+  int n = 0;
+  for (k in 1:size(priors)) {
+    if (shape_of(priors[k]) > 0) {
+      n += 1;
+      z[k] = u[n];
+    } else {
+      z[k] = 0;
+    }
+  }
+  return z;
+}
+
+// The parameter's value at z.
+real place(real z, data vector prior) {
+  int shape = shape_of(prior);
+  if (shape == 0) return start_of(prior);
+  real v = fma(width_of(prior), z, start_of(prior));
+  if (shape == 1) return v;
+  if (shape == 2) return lower_of(prior) + exp(v);
+  if (shape == 3) return upper_of(prior) - exp(-v);
+  if (shape == 4) return fma(upper_of(prior) - lower_of(prior), inv_logit(v), lower_of(prior));
+  return fma(scale_of(prior), sinh(v), location_of(prior));
+}
+
+// The log prior density of z: that of x = place(z, prior), with the Jacobian.
+real log_prior(real z, real x, data vector prior) {
+  int shape = shape_of(prior);
+  int family = family_of(prior);
+  if (shape == 0) return 0;
+  real lp = constant_of(prior) + log(width_of(prior));
+
+  // The logs of the distances to the bounds come from z, since x itself may round to a bound.
+  real above_lower;
+  real below_upper;
+  if (shape > 1) {
+    real v = fma(width_of(prior), z, start_of(prior));
+    if (shape == 2) {
+      above_lower = v;
+      lp += v;
+    } else if (shape == 3) {
+      lp -= v;
+    } else if (shape == 4) {
+      above_lower = log(upper_of(prior) - lower_of(prior)) + log_inv_logit(v);
+      below_upper = above_lower - v;
+      lp += above_lower + below_upper - log(upper_of(prior) - lower_of(prior));
+    } else {
+      lp += log(scale_of(prior) * cosh(v));
+    }
+  }
+
+  if (family == 0) return lp;
+  real y = (x - location_of(prior)) / scale_of(prior);
+  if (family == 1) return fma(-0.5, square(y), lp);
+  if (family == 2) return fma(-0.5 * (a_of(prior) + 1), log1p(square(y) / a_of(prior)), lp);
+  if (a_of(prior) != 1) {
+    lp += (a_of(prior) - 1)
+          * (lower_of(prior) == location_of(prior) ? above_lower - log(scale_of(prior)) : log(y));
+  }
+  if (family == 3) return lp - y;
+  if (b_of(prior) != 1) {
+    lp += (b_of(prior) - 1)
+          * (upper_of(prior) == location_of(prior) + scale_of(prior)
+             ? below_upper - log(scale_of(prior)) : log1m(y));
+  }
+  return lp;
+}
+
+// The sum of log_prior over all parameters.
+real log_priors(vector z, vector x, data array[] vector priors) {
+  real lp = 0;
+  for (k in 1:size(priors)) lp += log_prior(z[k], x[k], priors[k]);
+  return lp;
+}
