@@ -62,9 +62,7 @@ def integrate_balanced(
         np.concatenate([_Integral(strata, terms, scales, stretch).over_sigma(p) for p in parts])
         for stretch in (1.0, _COARSER)
     )
-    # Logs of this size are added and subtracted on the way.
-    rounding = 1e-14 * strata.n * (1 + np.sqrt(strata.total_ss / strata.residual_ss) / 100)
-    return fine, np.abs(fine - coarse) + _TAILS + rounding
+    return fine, np.abs(fine - coarse) + _TAILS + strata.rounding
 
 
 class _Integral:

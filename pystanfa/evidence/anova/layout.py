@@ -72,7 +72,7 @@ def log_prior(log_g: Floats, scale: Floats | float) -> Floats:
 
 def term_basis(n_levels: Ints) -> Floats:
     """An orthonormal basis of the effects, by cell, that sum to zero over each factor."""
-    return reduce(np.kron, (helmert(k).T for k in n_levels), np.ones((1, 1)))
+    return reduce(np.kron, (helmert(k).T for k in n_levels if k), np.ones((1, 1)))
 
 
 def columns(layout: Layout, values: Floats) -> Floats:

@@ -50,7 +50,7 @@ class Likelihood:
         kept = model[owners]
         self._g_of = np.where(factorial, np.cumsum(factorial) - 1, self.n_fixed - 1)[owners[kept]]
         self._widths = np.bincount(self._g_of, minlength=self.n_fixed).astype(float)
-        self.basis = _basis(strata, kept, layout.continuous[owners[kept]])
+        self.basis = model_basis(strata, kept, layout.continuous[owners[kept]])
         self._expand()
 
     def moved(self, around: Floats) -> "Likelihood":
@@ -147,7 +147,7 @@ class Likelihood:
 
 
 class Restricted(Likelihood):
-    """The likelihood times the Savage-Dickey ratio of ``contrast @ coefficients / sigma = 0``.
+    """The likelihood times the conditional posterior density of ``contrast @ coefficients / sigma = 0``.
 
     Its integral over the g's is the marginal likelihood times the posterior density at 0. Given
     the g's that density is Student's t, which adds a term to the determinant and one to Q.
@@ -156,6 +156,11 @@ class Restricted(Likelihood):
     def __init__(self, free: Likelihood, contrast: Floats) -> None:
         self.__dict__.update(free.__dict__)
         self.contrast = contrast
+
+    def prior_scale(self) -> float:
+        """The scale of the contrast's Cauchy prior, in units of sigma: a sum over the g's."""
+        squares = (self.contrast @ self.basis[:-1, 1:-1]) ** 2
+        return float(np.sqrt(np.bincount(self._g_of, squares)) @ self.prior_scales[: self.n_fixed])
 
     def moved(self, around: Floats) -> "Restricted":
         return Restricted(super().moved(around), self.contrast)
@@ -169,7 +174,7 @@ class Restricted(Likelihood):
         return log_det + np.log(2 * np.pi * variance), q + mean**2 / variance
 
 
-def _basis(strata: Strata, kept: Bools, continuous: Bools) -> Floats:
+def model_basis(strata: Strata, kept: Bools, continuous: Bools) -> Floats:
     """Maps all columns to the model's: its own, with the covariates centred and whitened."""
     basis = np.eye(len(kept) + 2)[:, np.concatenate([[True], kept, [True]])]
     if continuous.any():

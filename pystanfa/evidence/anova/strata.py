@@ -8,7 +8,7 @@ its own with a flat prior, which takes the filled value out of the likelihood ag
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from pystanfa.evidence.anova.layout import Layout, columns, run_starts, units
 from pystanfa.records import Floats, Ints
 
 _BLOCK = 2**22  # Numbers in one block of the design matrix.
+_FEW = 10
 _ALIASED = 1e-5  # A column this close to the span of others adds nothing to them.
 
 
@@ -57,6 +58,27 @@ class Strata:
     def log_null(self) -> float:
         """The log marginal likelihood of the mean alone, on the scale of `log_marginal`."""
         return float(-0.5 * (np.log(self.n) + (self.n - 1) * np.log(self.total_ss)))
+
+    @property
+    def rounding(self) -> float:
+        """What rounding may add to a log Bayes factor: most where the residuals are tiny."""
+        return float(1e-14 * self.n + 2e-16 * np.sqrt(self.n * self.total_ss / self.residual_ss))
+
+    @cached_property
+    def subject_df(self) -> int:
+        """The degrees of freedom among subjects that the between-subjects terms leave."""
+        layout = self.layout
+        if layout.subject is None:
+            return self.residual_df
+        rows = np.unique(layout.subject, return_index=True)[1]
+        constant = (layout.values == layout.values[rows[layout.subject]]).all(axis=0)
+        between = ~layout.terms[:, ~constant].any(axis=1)
+        return int(len(rows) - 1 - layout.widths[between].sum())
+
+    @property
+    def few_df(self) -> bool:
+        """Whether some variance is known so poorly that it can pass for an effect."""
+        return min(self.residual_df, self.subject_df) < _FEW
 
     def aliased_term(self) -> int | None:
         """The first term that the earlier ones already explain in part."""

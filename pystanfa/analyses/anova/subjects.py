@@ -1,0 +1,70 @@
+"""Which factors vary within subjects, and whether the subject labels can be trusted to tell."""
+
+import numpy as np
+import pandas as pd
+
+from pystanfa.inputs.values import Factor
+from pystanfa.records import Bools, Floats
+
+
+def find_within(
+    who: Factor,
+    values: Floats,
+    names: tuple[str, ...],
+    levels: tuple[tuple[str, ...], ...],
+    declared: Bools | None,
+    subject: str,
+) -> Bools:
+    """Mark the within-subject factors: those `declared`, or else those that vary in a subject."""
+    if len(who.levels) < 2:
+        raise ValueError(f"subject={subject!r} has only one subject, {who.levels[0]!r}.")
+    is_factor = np.array([bool(found) for found in levels])
+    varies = pd.DataFrame(values).groupby(who.codes).nunique().to_numpy() > 1
+    within: Bools = varies.any(axis=0) & is_factor
+    if declared is not None and (declared > within).any():
+        name = names[(declared > within).argmax()]
+        raise ValueError(f"within names {name!r}, which is no factor that varies within {subject}.")
+    if not within.any() and varies.any():
+        name = names[varies.any(axis=0).argmax()]
+        raise ValueError(
+            f"the covariate {name!r} varies within {subject}, but no factor does, so averaging "
+            f"each subject's rows would lose it. Use sfa.lm with '+ (1 + {name} | {subject})'."
+        )
+    cells = np.unique(np.column_stack([who.codes, values[:, within]]).astype(np.intp), axis=0)
+    repeated = np.bincount(cells[:, 0]) > 1
+    for column, factor in enumerate(np.flatnonzero(within), start=1):
+        if declared is None:
+            # A few labels shared by two groups make a between factor vary in a few "subjects".
+            suspect = 2 * varies[:, factor].sum() < repeated.sum() or _restarts(cells, column)
+        else:
+            suspect = not declared[factor]
+        if suspect:
+            name, example = names[factor], int(varies[:, factor].argmax())
+            seen = np.unique(values[who.codes == example, factor]).astype(int)
+            others = [names[i] for i in np.flatnonzero(within)]
+            raise ValueError(
+                f"the design is ambiguous: {subject} {who.levels[example]!r} occurs with {name} "
+                f"{levels[factor][seen[0]]!r} and {levels[factor][seen[1]]!r}, but "
+                + (
+                    f"{(~varies[:, factor]).sum():,} of {len(varies):,} subjects have one {name} only"
+                    if declared is None
+                    else f"within does not name {name!r}"
+                )
+                + f". If subject labels are reused across groups, make them unique, as with "
+                f"data[{name!r}].astype(str) + '_' + data[{subject!r}].astype(str). If {name} "
+                f"does vary within subjects, pass within={others!r}."
+            )
+    return within
+
+
+def _restarts(cells: np.ndarray, column: int) -> bool:
+    """Whether the labels look like a numbering that starts anew in groups of unequal size.
+
+    Then each level of the factor has the first so many labels, each with all its other cells.
+    """
+    if cells.shape[1] < 3:
+        return False
+    counts = pd.crosstab(cells[:, 0], cells[:, column]).to_numpy()
+    present = counts > 0
+    whole = (counts[present] == counts.max()).all() and counts.max() > 1
+    return bool(whole and (present[:-1] >= present[1:]).all() and (~present).sum() > 1)
