@@ -1,0 +1,152 @@
+"""The map from the sampler's coordinates to a linear model's parameters."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import linalg
+
+from pystanfa.analyses.lm.rough import Beliefs, Rough, Solver, level_information
+from pystanfa.analyses.lm.statistics import Regression, Statistics, column_lengths
+from pystanfa.priors import Prior
+from pystanfa.records import Bools, Floats, record
+
+
+@record("lm_level_guide")
+class LevelGuide:
+    """What the data say of each level of a sampled factor, with all else integrated out.
+
+    The levels are first rotated by I + turn plane', which keeps their prior. The rotation gives
+    the combinations that coefficients absorb, such as their mean, places of their own.
+    """
+
+    information: Floats
+    score: Floats
+    turn: Floats
+    plane: Floats
+
+
+@record("lm_guide")
+class Guide:
+    """A rough fit, and the maps that stan/lm.stan makes of it.
+
+    It is saved with a fit, because the unconstrained draws mean nothing without it. Coefficients
+    that are `free` move together; the others, which have bounds or a narrow heavy-tailed prior,
+    move one by one. `rival` is sigma and the coefficients at a second mode, if there may be one.
+    """
+
+    sigma: float
+    nu: float
+    variances: tuple[Floats, ...]
+    noise_sds: tuple[Floats, ...]
+    coefficients: Floats
+    spreads: Floats
+    free: Bools
+    origin: Floats
+    response: Floats
+    basis: Floats
+    noise_share: Floats
+    drift: Floats
+    prior_precision: Floats
+    prior_mean: Floats
+    levels: tuple[LevelGuide, ...]
+    rival: Floats | None
+
+
+def make_guide(
+    regression: Regression, statistics: Statistics, priors: Sequence[Prior], robust: bool
+) -> Guide:
+    """The guide for a regression whose coefficients have `priors`."""
+    beliefs = Beliefs.of(priors, regression.offsets)
+    unbounded = np.array([np.isinf(prior.support).all() for prior in priors], dtype=bool)
+    free = unbounded & ~_spiked(regression, statistics, beliefs)
+    active = np.append(np.flatnonzero(free), np.flatnonzero(~free & (beliefs.scale > 0)))
+    solver = Solver(regression, beliefs, active, robust)
+
+    # A prior far from the data can win, by leaving the misfit to sigma or to a group's SD.
+    own = np.where(beliefs.scale > 0, statistics.estimate, beliefs.location)
+    conflict = np.abs(own - beliefs.location) > 3 * beliefs.scale
+    starts = [own] + [np.where(conflict, beliefs.location, own)] * bool(conflict.any())
+    rough, *others = sorted((solver.fit(statistics, s) for s in starts), key=lambda r: -r.log_mass)
+
+    f, p = int(free.sum()), len(active)
+    integrated = bool(regression.groups) and not robust
+    sampled = rough.effects[regression.starts[int(integrated)] :]
+    root = np.linalg.inv(np.linalg.cholesky(rough.precision[:f, :f])).T
+    follows = -rough.basis[:f, :f] @ root @ root.T @ rough.precision[:f, f:]
+    follows[:, : p - f] += rough.basis[:f, f:]
+    response = np.zeros((f, len(free) - f))
+    response[:, beliefs.scale[~free] > 0] = linalg.solve_triangular(
+        rough.basis[f:, f:], follows[:, : p - f].T, trans="T"
+    ).T
+
+    # Along these axes the precisions of prior and data are both diagonal.
+    basis = rough.basis[:f, :f] @ root
+    precision, mean = rough.prior_precision[free], (beliefs.location - rough.coefficients)[free]
+    prior_share, axes = np.linalg.eigh(basis.T * precision @ basis)
+    basis = basis @ axes
+    return Guide(
+        sigma=rough.sigma,
+        nu=rough.nu,
+        variances=tuple(rough.variances),
+        noise_sds=tuple(rough.sigma / s**0.5 for s in level_information(regression, statistics)),
+        coefficients=rough.coefficients,
+        spreads=rough.spreads,
+        free=free,
+        origin=-follows[:, p - f :] @ sampled,
+        response=np.hstack([response, follows[:, p - f :]]),
+        basis=basis,
+        noise_share=np.clip(1 - prior_share, 0, 1) * (not integrated),
+        drift=basis.T @ (precision * mean) * (not integrated),
+        prior_precision=precision,
+        prior_mean=mean,
+        levels=tuple(
+            _level_guide(solver, rough, g) for g in range(integrated, len(rough.variances))
+        ),
+        rival=np.append(others[0].sigma, others[0].coefficients) if others else None,
+    )
+
+
+def _spiked(regression: Regression, statistics: Statistics, beliefs: Beliefs) -> Bools:
+    """Which posteriors have the narrow peak and the long tails of their Student t prior."""
+    if not beliefs.heavy.any():
+        return beliefs.heavy
+    lengths = column_lengths(statistics.root, regression)
+    noise = np.sqrt(statistics.rss / max(regression.design.rows.count - statistics.rank, 1))
+    errors = noise * np.linalg.norm(np.linalg.pinv(statistics.root / lengths), axis=1) / lengths
+    near = np.abs(statistics.estimate - beliefs.location) < 6 * errors
+    return np.asarray(beliefs.heavy & near & (beliefs.scale < 0.3 * errors))
+
+
+def _level_guide(solver: Solver, rough: Rough, g: int) -> LevelGuide:
+    group, starts = solver.regression.groups[g], solver.regression.starts
+    count, width = len(group.levels), group.width
+    own = slice(starts[g], starts[g + 1])
+    at = len(rough.covariance) - starts[-1]
+    covariance = rough.covariance[at + own.start : at + own.stop, at + own.start : at + own.stop]
+
+    # Canonical correlations between X and each effect's columns find what the coefficients absorb.
+    lengths = np.sqrt(rough.statistics.gram.diagonal()[own]).reshape(width, count, 1)
+    inverse = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
+    cross = rough.statistics.cross[own][:, solver.active] @ rough.basis / rough.sigma
+    cross /= np.sqrt(1 + 2 / (rough.nu + 1))
+    vectors, sizes, _ = np.linalg.svd(
+        cross.reshape(width, count, -1) * inverse, full_matrices=False
+    )
+    absorbed = np.vstack([np.ones(count), (vectors * inverse).swapaxes(1, 2)[sizes**2 > 0.5]])
+    absorbed /= np.linalg.norm(absorbed, axis=1, keepdims=True)
+    vectors, sizes, _ = np.linalg.svd(absorbed.T, full_matrices=False)
+    directions = vectors[:, sizes > 0.3]
+    plane = np.linalg.qr(np.hstack([np.eye(*directions.shape), directions]))[0]
+    inner = np.linalg.qr(plane.T @ directions, mode="complete")[0]
+    turn = plane @ (inner - np.eye(len(inner)))
+
+    rotation = np.eye(count) + turn @ plane.T
+    half = covariance.reshape(width, count, width, count) @ rotation
+    precision = np.linalg.inv(np.einsum("ij,aibj->jab", rotation, half))
+    mean = rough.effects[own].reshape(width, count) @ rotation
+    return LevelGuide(
+        information=(precision - np.linalg.inv(rough.variances[g])) * rough.sigma**2,
+        score=np.einsum("jab,bj->aj", precision, mean).ravel() * rough.sigma**2,
+        turn=turn,
+        plane=plane,
+    )

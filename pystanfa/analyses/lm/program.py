@@ -1,0 +1,251 @@
+"""The data of stan/lm.stan, and the way back from its parameters to the user's."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pystanfa.analyses.lm.guide import Guide
+from pystanfa.analyses.lm.parameters import BOUNDS, LKJ, Parameter, group_parameters
+from pystanfa.analyses.lm.statistics import Regression, Statistics, level_blocks
+from pystanfa.engine.prior_rows import Guess, Placed, free_elements, place, rival_starts
+from pystanfa.engine.programs import Problem
+from pystanfa.priors import Beta, Point, Prior
+from pystanfa.records import Floats
+
+_MOST_DENSE = 60  # parameters, above which a dense metric costs more than it saves
+_ARRAYS = (
+    "J K first X e ZX Ze link link_column information count score turn plane origin response "
+    "basis noise_share drift prior_precision prior_mean"
+)
+_SIZES = "robust G integrated Q B P F M n_links R few_levels"
+_NO_DATA: dict[str, Any] = {
+    **{name: [] for name in _ARRAYS.split()},
+    **dict.fromkeys(_SIZES.split(), 0),
+    **{"N": 1, "link_start": [1], "rough_sigma": 1.0},
+}
+
+
+@dataclass(frozen=True)
+class Program:
+    """A model as Stan gets it. Without a `guide`, the likelihood is off."""
+
+    regression: Regression
+    parameters: Sequence[Parameter]
+    priors: Mapping[str, Prior]
+    robust: bool
+    guide: Guide | None
+
+    @cached_property
+    def _columns(self) -> list[int]:
+        """The coefficients in Stan's order: the free ones last."""
+        free = self.guide.free if self.guide else np.zeros(len(self.regression.x_centre))
+        return np.argsort(free, kind="stable").tolist()
+
+    @cached_property
+    def _order(self) -> list[Parameter]:
+        spreads = [one for group in self.regression.groups for one in group_parameters(group)]
+        return [
+            *(one for one in self.parameters if one.kind in ("sigma", "nu")),
+            *sorted(spreads, key=lambda one: one.kind == "cor"),
+            *(self.parameters[column] for column in self._columns),
+        ]
+
+    @cached_property
+    def _units(self) -> dict[str, tuple[float, float]]:
+        """The shift and scale of each coefficient: Stan's are about standard normal."""
+        if not self.guide:
+            return {}
+        shifts = self.guide.coefficients + self.regression.offsets
+        units = {}
+        for one, shift, spread in zip(self.parameters, shifts, self.guide.spreads, strict=False):
+            prior = self.priors[one.name]
+            units[one.name] = (prior.value, 1.0) if isinstance(prior, Point) else (shift, spread)
+        return units
+
+    def named(self, theta: Floats) -> dict[str, Floats]:
+        """The sampled parameters in the user's units, from Stan's `theta`."""
+        values = {}
+        for i, one in enumerate(self._order):
+            shift, scale = self._units.get(one.name, (0.0, 1.0))
+            values[one.name] = np.clip(
+                shift + scale * theta[..., i], *self.priors[one.name].support
+            )
+        for group in self.regression.groups:
+            pairs = [one for one in group_parameters(group) if one.kind == "cor"]
+            root = np.zeros((group.width, group.width, *theta.shape[:-1]))
+            root[np.diag_indices(group.width)] = 1
+            for one in pairs:  # From partial correlations, as in stan/include/levels.stan.
+                a, b = one.effects
+                root[b, a] = root[b, b] * values[one.name]
+                root[b, b] *= np.sqrt(1 - values[one.name] ** 2)
+                values[one.name] = np.clip((root[a] * root[b]).sum(axis=0), *BOUNDS["cor"])
+        return {one.sampled: values[one.name] for one in self.parameters}
+
+    def problem(self, statistics: Statistics | None) -> Problem:
+        """The program with its data."""
+        placed = [self._place(one) for one in self._order]
+        guide = self.guide
+        mapped = len(placed) - (int(guide.free.sum()) if guide else 0)
+        bend, knee = zip(*map(self._bend, self._order[:mapped]), strict=True)
+        data = _NO_DATA | {"S": len(placed), "priors": [list(one.row) for one in placed]}
+        data |= {"bend": list(bend), "knee": list(knee), "prior_only": int(not guide)}
+        if not (guide and statistics):
+            return Problem("lm", data, "smooth" if len(placed) <= _MOST_DENSE else "large")
+
+        data |= self._coefficient_data(guide) | self._likelihood_data(guide, statistics)
+        size = len(placed) + data["B"]
+        if size > _MOST_DENSE:
+            return Problem("lm", data, "large")
+        if data["B"]:
+            return Problem("lm", data, "hierarchical")
+        starts = [[*start, *[0.0] * data["F"]] for start in rival_starts(placed[:mapped])]
+        if guide.rival is not None:
+            starts.append(self._rival_start(guide, guide.rival, placed[:mapped]))
+        return Problem("lm", data, "smooth", starts)
+
+    def _place(self, one: Parameter) -> Placed:
+        prior, guide = self.priors[one.name], self.guide
+        if isinstance(prior, LKJ):
+            # Under LKJ(1) the partial correlations are independent stretched betas.
+            shape = (one.block.stop - one.effects[0]) / 2
+            guess = guide and self._guess(one, guide)
+            halved = guess and Guess((guess.value + 1) / 2, guess.spread / 2)
+            return place(Beta(shape, shape), halved, shift=0.5, scale=0.5)
+        shift, scale = self._units.get(one.name, (0.0, 1.0))
+        if guide and one.name in self._units:
+            spiked = np.isinf(prior.support).all() and not guide.free[self.parameters.index(one)]
+            return place(prior, None if spiked else Guess(shift, scale), shift, scale)
+        return place(prior, guide and self._guess(one, guide))
+
+    def _guess(self, one: Parameter, guide: Guide) -> Guess:
+        n = self.regression.design.rows.count
+        if one.kind == "nu":
+            return Guess(guide.nu, guide.nu / 2)
+        if one.group is None:
+            return Guess(guide.sigma, guide.sigma / math.sqrt(2 * n))
+        g, count = self.regression.groups.index(one.group), len(one.group.levels)
+        sds = np.sqrt(np.diag(guide.variances[g]))[list(one.effects)]
+        blur = 1 + (guide.noise_sds[g][list(one.effects)] / sds) ** 2
+        if one.kind == "sd":
+            return Guess(sds[0], sds[0] * min(blur[0] / math.sqrt(2 * count), 0.8))
+        correlation = guide.variances[g][one.effects] / sds.prod()
+        spread = min(math.sqrt(blur.prod() / count), 0.7)
+        return Guess(0.9 * correlation, spread * (1 - (0.9 * correlation) ** 2))
+
+    def _bend(self, one: Parameter) -> tuple[float, float]:
+        low, high = self.priors[one.name].support
+        if not (self.guide and one.group and one.kind == "sd" and (low, high) == BOUNDS["sd"]):
+            return 0.0, 0.0
+        noise = self.guide.noise_sds[self.regression.groups.index(one.group)][one.effects[0]]
+        return 0.7 * len(one.group.levels) ** -0.25, float(noise)
+
+    def _rival_start(self, guide: Guide, rival: Floats, placed: list[Placed]) -> list[float]:
+        sigma = math.log(rival[0] / guide.sigma) / (placed[0].row[2] or 1)
+        steps = np.linalg.solve(guide.basis, (rival[1:] - guide.coefficients)[guide.free])
+        change = (guide.sigma / rival[0]) ** 2 - 1
+        precision = 1 + change * guide.noise_share
+        free = (steps + change * guide.drift / precision) * np.sqrt(precision)
+        return [*free_elements(placed, [sigma, *[0.0] * (len(placed) - 1)]), *free]
+
+    @cached_property
+    def _scales(self) -> Floats:
+        return np.array([self._units[self.parameters[i].name][1] for i in self._columns])
+
+    def _coefficient_data(self, guide: Guide) -> dict[str, Any]:
+        p, f = len(guide.free), int(guide.free.sum())
+        own = self._scales[p - f :]
+        response = guide.response / own[:, None]
+        response[:, : p - f] *= self._scales[: p - f]
+        return {
+            "P": p,
+            "F": f,
+            "origin": guide.origin / own,
+            "response": response,
+            "basis": guide.basis / own[:, None],
+            "noise_share": guide.noise_share,
+            "drift": guide.drift,
+            "rough_sigma": guide.sigma,
+            "prior_precision": guide.prior_precision * own**2,
+            "prior_mean": guide.prior_mean / own,
+        }
+
+    def _likelihood_data(self, guide: Guide, found: Statistics) -> dict[str, Any]:
+        regression, groups = self.regression, self.regression.groups
+        integrated = bool(groups) and not self.robust
+        split, q = regression.starts[int(integrated)], regression.starts[-1]
+        data: dict[str, Any] = {"N": regression.design.rows.count, "robust": int(self.robust)}
+        counts = [np.ones(len(group.levels)) for group in groups]
+        information = [level.information for level in guide.levels]
+        if self.robust:
+            y, x, links = regression.matrices()
+            e = y - x @ guide.coefficients
+        else:
+            step = found.estimate - guide.coefficients
+            x = np.vstack([found.root, np.zeros(len(step))])
+            e = np.append(found.root @ step, math.sqrt(found.rss))
+            links = found.gram[:, split:]
+        if integrated:
+            cross = found.cross[:, self._columns] * self._scales
+            cross = np.column_stack([cross, found.cross @ np.append(step, 1)])
+            own = level_blocks(found.gram, 0, groups[0])
+            few = len(own) < 10 or (len(own) < 40 and len(step) <= 20)
+            if len(groups) == 1:
+                own, counts[0], cross = _merge_alike(own, cross)
+                split = q = len(cross)
+                links = sparse.csr_array((q, 0))
+            information.insert(0, own)
+            data |= {"ZX": cross[:, :-1], "Ze": cross[:, -1], "few_levels": int(few)}
+        data |= {"M": len(e), "X": x[:, self._columns] * self._scales, "e": e}
+        data |= {"n_links": links.nnz, "link": links.data, "link_column": links.indices + 1}
+        data |= {"link_start": links.indptr + 1, "Q": q, "B": q - split}
+        if groups:
+            data |= {
+                "G": len(groups),
+                "integrated": int(integrated),
+                "J": [len(count) for count in counts],
+                "K": [group.width for group in groups],
+                "first": [b.start + 1 for group in groups for b in group.blocks for _ in b],
+                "information": _pile([np.vstack(a.swapaxes(0, 1)) for a in information]),
+                "count": np.concatenate(counts),
+            }
+        if guide.levels:
+            skipped = [np.empty((len(counts[0]), 0))] * integrated
+            data["score"] = np.concatenate([level.score for level in guide.levels])
+            data["turn"] = _pile(skipped + [level.turn for level in guide.levels])
+            data["plane"] = _pile(skipped + [level.plane for level in guide.levels])
+            data["R"] = data["turn"].shape[1]
+        return data
+
+
+def _pile(matrices: list[Floats]) -> Floats:
+    """Matrices above each other, widened with zeros to the widest."""
+    width = max(matrix.shape[1] for matrix in matrices)
+    return np.vstack([np.pad(m, ((0, 0), (0, width - m.shape[1]))) for m in matrices])
+
+
+def _merge_alike(information: Floats, cross: Floats) -> tuple[Floats, Floats, Floats]:
+    """Fewer levels with the same likelihood: their information, counts and cross-products.
+
+    Levels with the same information enter through a sum of squares of their cross-products,
+    which a QR factor keeps. So a balanced design costs the same at any number of levels.
+    """
+    count, width, _ = information.shape
+    table = cross.reshape(width, count, -1).swapaxes(0, 1).reshape(count, -1)
+    sizes = np.sqrt(np.diag(information.mean(axis=0)))
+    keys = (information / np.outer(sizes, sizes)).round(14).reshape(count, -1)
+    _, kind, members = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
+    kept, counts = np.ones(count, dtype=bool), np.ones(count)
+    table = table.copy()
+    for common in np.flatnonzero(members > table.shape[1]):
+        alike = np.flatnonzero(kind == common)
+        stay, go = np.split(alike, [table.shape[1]])
+        table[stay] = np.linalg.qr(table[alike], mode="r")
+        counts[stay[0]] += len(go)
+        kept[go] = False
+    merged = table[kept].reshape(kept.sum(), width, -1).swapaxes(0, 1)
+    return information[kept], counts[kept], np.vstack(merged)
