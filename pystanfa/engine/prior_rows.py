@@ -70,14 +70,14 @@ def place(prior: Prior, guess: Guess | None, shift: float = 0.0, scale: float = 
     if guess is None:
         if shape == _UNBOUNDED and isinstance(prior, StudentT | Cauchy):
             shape, own = _HEAVY, (0.0, 1.0)
-        return Placed([shape, *own, axis.low, axis.high, *family])
+        return Placed(_row(shape, *own, axis, family))
 
     seen = axis.near((guess.value - shift) / scale, guess.spread / scale)
     (start, width), (other, other_width) = sorted([seen, own], key=lambda option: option[1])
     conflict = abs(other - start) > 3 * math.hypot(width, other_width)
     rival = (other - start) / width if conflict else 0.0
     pull = 1 / (1 + (seen[1] / min(own[1], math.inf if shape == _UNBOUNDED else _WIDEST)) ** 2)
-    return Placed([shape, start, width, axis.low, axis.high, *family], rival, pull)
+    return Placed(_row(shape, start, width, axis, family), rival, pull)
 
 
 def free_elements(placed: Sequence[Placed], z: Sequence[float]) -> list[float]:
@@ -122,6 +122,15 @@ class _Axis:
         x = min(max(x, self.low + margin), self.high - margin)
         slope = 1 / max(x - self.low, 1e-300) + 1 / max(self.high - x, 1e-300)
         return self.free(x), min(spread * slope, _WIDEST)
+
+
+def _row(
+    shape: int, start: float, width: float, axis: _Axis, family: Sequence[float]
+) -> list[float]:
+    *described, constant = family
+    factor = {_BOTH: axis.high - axis.low, _HEAVY: described[2]}.get(shape, 1.0)
+    constant += math.log(width) + math.log(factor)
+    return [shape, start, width, axis.low, axis.high, *described, constant]
 
 
 def _family(prior: Prior, shift: float, scale: float) -> tuple[float, ...]:

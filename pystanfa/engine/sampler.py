@@ -20,7 +20,7 @@ from pystanfa.records import Floats
 
 CHAINS = 4
 
-_CORES: ContextVar[int | None] = ContextVar("cores", default=None)
+_LIMITS: ContextVar[tuple[int | None, str | None]] = ContextVar("limits", default=(None, None))
 _THREAD = "pystanfa-sampler"
 _DIVERGENT, _FIRST_PARAMETER = 5, 7  # Columns of CmdStan's output.
 
@@ -44,13 +44,16 @@ class Chains(NamedTuple):
 
 
 @contextlib.contextmanager
-def cores(limit: int) -> Iterator[None]:
-    """Within this block, a fit runs at most `limit` chains at a time. Its draws are the same."""
-    token = _CORES.set(limit)
+def cores(limit: int, scratch: str | None = None) -> Iterator[None]:
+    """Within this block, a fit runs at most `limit` chains at a time. Its draws are the same.
+
+    Its temporary folder is made in `scratch`, so that another process can clean up after a kill.
+    """
+    token = _LIMITS.set((limit, scratch))
     try:
         yield
     finally:
-        _CORES.reset(token)
+        _LIMITS.reset(token)
 
 
 def stan_version(program: str) -> str:
@@ -69,9 +72,10 @@ def sample(
     report: Callable[[float], None],
 ) -> Chains:
     """`length` draws from a chain for each row of `inits`. `report` gets the share done so far."""
+    limit, scratch = _LIMITS.get()
     options = {
         "chains": CHAINS,
-        "parallel_chains": min(_CORES.get() or _available_cores(), CHAINS),
+        "parallel_chains": min(limit or _available_cores(), CHAINS),
         "inits": [{"u": point} for point in inits],
         "inv_metric": inverse_metric,
         "metric": "dense_e" if inverse_metric.ndim == 2 else "diag_e",
@@ -82,7 +86,7 @@ def sample(
         "max_treedepth": plan.max_treedepth,
         "seed": seed,
         "save_warmup": True,  # Its rows show the progress of the warm-up.
-        "sig_figs": 9,
+        "sig_figs": 8,
         "refresh": 10**9,
         "show_progress": False,
     }
@@ -90,18 +94,22 @@ def sample(
         # A first window that would end after the warm-up is never closed.
         options |= {"adapt_init_phase": 0, "adapt_metric_window": 0, "adapt_step_size": 0}
     rows = length + -(-plan.warmup // plan.thin)
-    with tempfile.TemporaryDirectory(prefix="pystanfa-") as name:
+    with tempfile.TemporaryDirectory(prefix="pystanfa-", dir=scratch) as name:
         folder = Path(name)
         (folder / "data.json").write_text(problem.json)
         options |= {"data": str(folder / "data.json"), "output_dir": folder}
         _run(_model(problem.program), options, folder, lambda done: report(done / (CHAINS * rows)))
         columns = [_DIVERGENT, *range(_FIRST_PARAMETER, _FIRST_PARAMETER + inits.shape[1])]
-        files = sorted(folder.glob("*.csv"))
-        table = np.stack(
-            [np.loadtxt(f, delimiter=",", comments=["#", "lp__"], usecols=columns) for f in files]
+        kept = np.stack(
+            [_read_draws(path, columns, length) for path in sorted(folder.glob("*.csv"))]
         )
-    kept = table[:, -length:]
     return Chains(np.ascontiguousarray(kept[..., 1:]), int(kept[..., 0].sum()))
+
+
+def _read_draws(path: Path, columns: list[int], length: int) -> Floats:
+    """cmdstanpy's reader would parse every column, through Polars, which a fork can deadlock."""
+    lines = [line for line in path.read_text().splitlines() if line and line[0] != "#"]
+    return np.loadtxt(lines[-length:], delimiter=",", comments=None, usecols=columns)
 
 
 def _run(model: Any, options: dict[str, Any], folder: Path, report: Callable[[int], None]) -> None:

@@ -14,8 +14,12 @@ real location_of(data vector prior) { return prior[7]; }
 real scale_of(data vector prior) { return prior[8]; }
 real a_of(data vector prior) { return prior[9]; }
 real b_of(data vector prior) { return prior[10]; }
-// The log of the prior's normalising constant, truncation included.
+// The log of the prior's normalising constant, with truncation and the Jacobian's fixed factors.
 real constant_of(data vector prior) { return prior[11]; }
+
+real log_span(data vector prior) {
+  return log((upper_of(prior) - lower_of(prior)) / scale_of(prior));
+}
 
 // The number of parameters that are not fixed.
 int n_free(data array[] vector priors) {
@@ -56,40 +60,30 @@ real log_prior(real z, real x, data vector prior) {
   int shape = shape_of(prior);
   int family = family_of(prior);
   if (shape == 0) return 0;
-  real lp = constant_of(prior) + log(width_of(prior));
 
-  // The logs of the distances to the bounds come from z, since x itself may round to a bound.
-  real above_lower;
-  real below_upper;
-  if (shape > 1) {
-    real v = fma(width_of(prior), z, start_of(prior));
-    if (shape == 2) {
-      above_lower = v;
-      lp += v;
-    } else if (shape == 3) {
-      lp -= v;
-    } else if (shape == 4) {
-      above_lower = log(upper_of(prior) - lower_of(prior)) + log_inv_logit(v);
-      below_upper = above_lower - v;
-      lp += above_lower + below_upper - log(upper_of(prior) - lower_of(prior));
-    } else {
-      lp += log(scale_of(prior) * cosh(v));
-    }
-  }
-
+  // The Jacobian's constant factors are in the prior's constant.
+  real v = shape == 1 ? z : fma(width_of(prior), z, start_of(prior));
+  real lp = shape == 1 ? constant_of(prior)
+          : shape == 2 ? constant_of(prior) + v
+          : shape == 3 ? constant_of(prior) - v
+          : shape == 4 ? fma(2, log_inv_logit(v), constant_of(prior) - v)
+          : constant_of(prior) + log(cosh(v));
   if (family == 0) return lp;
+
   real y = (x - location_of(prior)) / scale_of(prior);
   if (family == 1) return fma(-0.5, square(y), lp);
   if (family == 2) return fma(-0.5 * (a_of(prior) + 1), log1p(square(y) / a_of(prior)), lp);
+
+  // At a family's own bound, log(y) and log(1 - y) come from v, since x may round to the bound.
   if (a_of(prior) != 1) {
-    lp += (a_of(prior) - 1)
-          * (lower_of(prior) == location_of(prior) ? above_lower - log(scale_of(prior)) : log(y));
+    lp += (a_of(prior) - 1) * (lower_of(prior) != location_of(prior) ? log(y)
+                               : shape == 2 ? v - log(scale_of(prior))
+                               : log_inv_logit(v) + log_span(prior));
   }
   if (family == 3) return lp - y;
   if (b_of(prior) != 1) {
-    lp += (b_of(prior) - 1)
-          * (upper_of(prior) == location_of(prior) + scale_of(prior)
-             ? below_upper - log(scale_of(prior)) : log1m(y));
+    lp += (b_of(prior) - 1) * (upper_of(prior) != location_of(prior) + scale_of(prior) ? log1m(y)
+                               : log1m_inv_logit(v) + log_span(prior));
   }
   return lp;
 }
