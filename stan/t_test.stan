@@ -47,12 +47,12 @@ transformed parameters {
 model {
   target += lprior;
   if (!prior_only) {
-    target += log_constant;
+    target += robust ? fma(sum(n), student_t_constant(theta[K], 1), log_constant) : log_constant;
     for (g in 1:G) {
       vector[3] form = distance_form(theta[g], theta[G + g]);
       if (robust) {
-        target += weighted_student_t_lpdf(powers[g] | weight[g], n[g], 1, theta[K], form,
-                                          log(theta[G + g]));
+        target += fma(-n[g], log(theta[G + g]),
+                      student_t_kernel(powers[g], weight[g], 1, theta[K], form));
       } else {
         target += weighted_normal_lpdf(powers[g] | weight[g], n[g], 1, form, log(theta[G + g]));
       }

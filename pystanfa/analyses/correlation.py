@@ -161,12 +161,12 @@ class RobustCorrelation(robust.RobustModel):
             Guess(tilt, (1 - tilt) * (1 + tilt) * error),
             *(Guess(m, s * error) for m, s in zip(shift, scale, strict=True)),
             *(Guess(s, s * error) for s in scale),
-            robust.NU_GUESS,
         ]
-        described = zip(self.priors.values(), guesses, [*self._units, (0, 1)], strict=False)
+        described = zip(self.priors.values(), guesses, self._units, strict=False)
         placed = [
             place(prior, None if prior_only else guess, *unit) for prior, guess, unit in described
         ]
+        placed += self.placed_nu(prior_only)
         x, e, weight = self._nodes
         data = {
             "M": len(x),

@@ -67,7 +67,9 @@ class CountModel(Model):
     def problem(self, prior_only: bool) -> Problem:
         """The data for counts.stan."""
         placed = [
-            place(self.priors[name], None if prior_only else self.guess(count, total))
+            place(self.priors[name], None)
+            if prior_only
+            else place(self.priors[name], self.guess(count, total), knee=2 / total)
             for name, count, total in self._groups
         ]
         data = {

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from pystanfa.engine.nodes import TOLERANCE
-from pystanfa.engine.prior_rows import Guess
+from pystanfa.engine.prior_rows import Guess, Placed, place
 from pystanfa.inputs.options import assign_priors, check_choice
 from pystanfa.inputs.samples import ROUNDING
 from pystanfa.posterior.distribution import MAD_TO_SD
@@ -24,6 +24,7 @@ Likelihood: TypeAlias = Literal["auto", "student", "normal"]
 NU_PRIOR = Exponential(1 / 29, lower=1)
 NU = Quantity("normality (degrees of freedom)", bounds=(1, math.inf))
 NU_GUESS = Guess(12.0, 12.0)
+NU_KNEE = 120.0
 POSITIVE = (0.0, math.inf)
 
 
@@ -103,6 +104,11 @@ class RobustModel(Model):
         if not self.robust or not any(abs(self.node_error(draw)) > TOLERANCE for draw in draws):
             return None
         return replace(self, level=self.level + 1)
+
+    def placed_nu(self, prior_only: bool) -> list[Placed]:
+        """The row for nu, if the model has it."""
+        guess = None if prior_only else NU_GUESS
+        return [place(self.priors["nu"], guess, knee=NU_KNEE)] if self.robust else []
 
     @property
     def family(self) -> str:

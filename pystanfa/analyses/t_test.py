@@ -170,12 +170,7 @@ class Best(robust.RobustModel):
             scale = None if prior_only else Guess(g.scale, g.scale * error)
             scales.append(place(self.priors[g.sigma], scale, 0, g.scale))
             wide.append(math.log(max(g.standard.std(), 1)) / error)
-        nu = (
-            [place(self.priors["nu"], None if prior_only else robust.NU_GUESS)]
-            if self.robust
-            else []
-        )
-        placed = means + scales + nu
+        placed = means + scales + self.placed_nu(prior_only)
         starts = rival_starts(placed)
         # Outliers can give a small sample a second mode, where sigma grows to take them in.
         for k, z in enumerate(wide, start=len(wide)):

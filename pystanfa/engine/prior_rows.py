@@ -20,7 +20,7 @@ from pystanfa.priors import (
     Uniform,
 )
 
-_FIXED, _UNBOUNDED, _LOWER, _UPPER, _BOTH, _HEAVY = range(6)
+_FIXED, _UNBOUNDED, _LOWER, _UPPER, _BOTH, _HEAVY, _KNEE = range(7)
 _WIDEST = 1.5  # On a log or logit scale, no start needs more room than this.
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
@@ -45,10 +45,13 @@ class Placed:
     pull: float = 0.0
 
 
-def place(prior: Prior, guess: Guess | None, shift: float = 0.0, scale: float = 1.0) -> Placed:
+def place(
+    prior: Prior, guess: Guess | None, shift: float = 0.0, scale: float = 1.0, knee: float = 0.0
+) -> Placed:
     """The row for a parameter that Stan sees as `(value - shift) / scale`.
 
-    Without a `guess` the row suits a run with the likelihood off.
+    Without a `guess` the row suits a run with the likelihood off. A `knee` says that the
+    upper tail is about exponential from there on.
     """
     if isinstance(prior, Point):
         return Placed([_FIXED, (prior.value - shift) / scale, *[0.0] * 9])
@@ -61,7 +64,8 @@ def place(prior: Prior, guess: Guess | None, shift: float = 0.0, scale: float = 
         and min(guess.value - low, high - guess.value) > 1e7 * guess.spread
     ):
         low, high = -math.inf, math.inf  # Out of reach, and a logit between them would lose digits.
-    axis = _Axis((low - shift) / scale, (high - shift) / scale)
+    is_light = isinstance(prior, Gamma | Exponential) and high == math.inf
+    axis = _Axis((low - shift) / scale, (high - shift) / scale, knee / scale * is_light)
     family = _family(prior, shift, scale)
     shape, own = axis.shape, (0.0, math.inf)
     if not isinstance(prior, Flat):
@@ -100,15 +104,22 @@ class _Axis:
 
     low: float
     high: float
+    knee: float
 
     @property
     def shape(self) -> int:
-        return _UNBOUNDED + math.isfinite(self.low) + 2 * math.isfinite(self.high)
+        return (
+            _KNEE
+            if self.knee
+            else _UNBOUNDED + math.isfinite(self.low) + 2 * math.isfinite(self.high)
+        )
 
     def free(self, x: float) -> float:
         if self.shape == _UNBOUNDED:
             return x
         above, below = (max(gap, 1e-300) for gap in (x - self.low, self.high - x))
+        if self.knee:
+            return above / self.knee + math.log(-math.expm1(-above / self.knee))
         return (math.log(above) if above < math.inf else 0) - (
             math.log(below) if below < math.inf else 0
         )
@@ -120,6 +131,9 @@ class _Axis:
         beyond = max(self.low - x, x - self.high, 0)
         margin = min(spread / (2 + beyond / spread), (self.high - self.low) / 2)
         x = min(max(x, self.low + margin), self.high - margin)
+        if self.knee:
+            slope = -1 / (self.knee * math.expm1(-max(x - self.low, 1e-300) / self.knee))
+            return self.free(x), spread * slope
         slope = 1 / max(x - self.low, 1e-300) + 1 / max(self.high - x, 1e-300)
         return self.free(x), min(spread * slope, _WIDEST)
 
@@ -128,9 +142,9 @@ def _row(
     shape: int, start: float, width: float, axis: _Axis, family: Sequence[float]
 ) -> list[float]:
     *described, constant = family
-    factor = {_BOTH: axis.high - axis.low, _HEAVY: described[2]}.get(shape, 1.0)
+    factor = {_BOTH: axis.high - axis.low, _HEAVY: described[2], _KNEE: axis.knee}.get(shape, 1.0)
     constant += math.log(width) + math.log(factor)
-    return [shape, start, width, axis.low, axis.high, *described, constant]
+    return [shape, start, width, axis.low, axis.knee or axis.high, *described, constant]
 
 
 def _family(prior: Prior, shift: float, scale: float) -> tuple[float, ...]:

@@ -1,6 +1,7 @@
 """One run of CmdStan's sampler, in a folder and a process that do not outlive it."""
 
 import contextlib
+import json
 import logging
 import tempfile
 import threading
@@ -73,11 +74,9 @@ def sample(
 ) -> Chains:
     """`length` draws from a chain for each row of `inits`. `report` gets the share done so far."""
     limit, scratch = _LIMITS.get()
-    options = {
+    options: dict[str, Any] = {
         "chains": CHAINS,
         "parallel_chains": min(limit or _available_cores(), CHAINS),
-        "inits": [{"u": point} for point in inits],
-        "inv_metric": inverse_metric,
         "metric": "dense_e" if inverse_metric.ndim == 2 else "diag_e",
         "iter_warmup": plan.warmup,
         "iter_sampling": length * plan.thin,
@@ -91,13 +90,22 @@ def sample(
         "show_progress": False,
     }
     if not plan.learns_metric:
-        # A first window that would end after the warm-up is never closed.
+        # Stan never closes a window of length 0, so it keeps the metric that it was given.
         options |= {"adapt_init_phase": 0, "adapt_metric_window": 0, "adapt_step_size": 0}
     rows = length + -(-plan.warmup // plan.thin)
     with tempfile.TemporaryDirectory(prefix="pystanfa-", dir=scratch) as name:
         folder = Path(name)
-        (folder / "data.json").write_text(problem.json)
-        options |= {"data": str(folder / "data.json"), "output_dir": folder}
+        # cmdstanpy would write these in a folder of its own, which a killed process leaves behind.
+        # CmdStan finds each chain's start beside the empty file that it is given.
+        texts = {
+            "data": problem.json,
+            "inits": "{}",
+            "inv_metric": json.dumps({"inv_metric": inverse_metric.tolist()}),
+        }
+        options |= {key: str(folder / f"{key}.json") for key in texts} | {"output_dir": folder}
+        texts |= {f"inits_{k + 1}": json.dumps({"u": u.tolist()}) for k, u in enumerate(inits)}
+        for stem, text in texts.items():
+            (folder / f"{stem}.json").write_text(text)
         _run(_model(problem.program), options, folder, lambda done: report(done / (CHAINS * rows)))
         columns = [_DIVERGENT, *range(_FIRST_PARAMETER, _FIRST_PARAMETER + inits.shape[1])]
         kept = np.stack(

@@ -12,8 +12,9 @@ from pystanfa.records import Floats
 
 LogDensity = Callable[[Floats], Floats]
 
-_AIM = 0.004  # Proposal draws are added until the error is this small,
-_MOST_ROUNDS = 5  # by doubling them at most this often.
+# Proposal draws double until the error is small enough that a ratio of two is within 0.5%.
+_AIM = 0.0034
+_MOST_ROUNDS = 5
 
 
 class Estimate(NamedTuple):

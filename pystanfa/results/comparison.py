@@ -1,6 +1,7 @@
 """Comparisons of whole models."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
@@ -115,6 +116,9 @@ def _by_prediction(fits: Mapping[str, Fit], by: str) -> pd.DataFrame:
         if not hasattr(fit, by):
             raise ValueError(f"by={by!r} needs fits from sfa.lm, but {name!r} is not one.")
     found = [getattr(fit, by)() for fit in fits.values()]
+    for name, one in zip(fits, found, strict=True):
+        for note in one.notes:
+            warnings.warn(f"{name}: {note}", stacklevel=3)
     elpd = np.array([one.elpd for one in found])
     gaps = np.array([one.pointwise for one in found]) - found[int(elpd.argmax())].pointwise
     columns = {

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +22,9 @@ MOST_R_HAT = 1.01
 
 _LEAST_LENGTH = 500  # Shorter chains cannot pass the checks, so they are run long and thinned.
 _CAREFUL = (Plan(1000, 0.99, thin=2), Plan(2000, 0.999, thin=8, max_treedepth=12))
+# A posterior that its mode describes well takes long steps: three a draw, where 0.8 takes six.
 _PLANS = {
-    "smooth": (Plan(60, 0.8, learns_metric=False), Plan(400, 0.95), *_CAREFUL),
+    "smooth": (Plan(60, 0.62, learns_metric=False), Plan(400, 0.95), *_CAREFUL),
     "skewed": (Plan(400, 0.95), *_CAREFUL),
     "hierarchical": (Plan(400, 0.85), Plan(600, 0.96), *_CAREFUL),
     "large": (Plan(500, 0.85), Plan(1000, 0.96), *_CAREFUL),
@@ -79,6 +81,8 @@ def _sample_or_refine(
     inits, metric = _first_guess(problem, density, modes, rng)
     run_length = max(length, _LEAST_LENGTH)
     for plan in plans:
+        if density.size <= 2:  # With so few directions to turn in, draws follow each other closely.
+            plan = replace(plan, thin=2 * plan.thin)
         chains = sample(problem, plan, inits, metric, run_length, int(rng.integers(2**31)), report)
         parameters = named(chains.u)
         if not prior_only and (better := model.refined(_extremes(parameters))):
@@ -146,11 +150,23 @@ def _fault(chains: Chains, diagnostics: Mapping[str, Diagnostics]) -> str:
 
 @contextmanager
 def _progress_bar(progress: bool | None) -> Iterator[Callable[[float], None]]:
-    """By default, the bar appears once a run has taken two seconds."""
-    from tqdm import tqdm
+    """By default, the bar appears once sampling has taken two seconds."""
+    bars = []
 
-    layout = "Sampling {percentage:3.0f}%|{bar}| {elapsed}"
-    delay = 2 if progress is None else 0
-    options = {"disable": progress is False, "delay": delay, "leave": False, "miniters": 0}
-    with tqdm(total=1.0, bar_format=layout, **options) as bar:
-        yield lambda done: bar.update(min(done, 1.0) - bar.n)
+    def report(done: float) -> None:
+        if not bars:
+            from tqdm import tqdm
+
+            layout = "Sampling {percentage:3.0f}%|{bar}| {elapsed}"
+            delay = 2 if progress is None else 0
+            options = {"disable": progress is False, "delay": delay, "leave": False, "miniters": 0}
+            bars.append(tqdm(total=1.0, bar_format=layout, **options))
+        bars[0].update(min(done, 1.0) - bars[0].n)
+
+    try:
+        if progress:
+            report(0.0)
+        yield report
+    finally:
+        for bar in bars:
+            bar.close()

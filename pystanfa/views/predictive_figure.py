@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 import plotnine as p9
+from numpy.typing import ArrayLike
 
 from pystanfa.posterior.distribution import Distribution
 from pystanfa.records import Floats
@@ -25,9 +26,9 @@ def plot_curves(groups: Sequence[Curves], outcome: str) -> p9.ggplot:
         middles = np.tile((x[1:] + x[:-1]) / 2, len(heights))
         lines.append(pd.DataFrame({"x": middles, "y": heights.ravel(), "draw": draw}))
     curve = p9.aes("x", "y", group="draw")
-    return _histograms(groups, edges, outcome, "data and credible curves") + p9.geom_line(
-        curve, style.by_panel(lines), color=style.BLUE, alpha=0.3, size=0.4
-    )
+    return _histograms(
+        [group[:2] for group in groups], edges, outcome, "data and credible curves"
+    ) + p9.geom_line(curve, style.by_panel(lines), color=style.BLUE, alpha=0.3, size=0.4)
 
 
 def plot_replicated_histograms(
@@ -35,11 +36,24 @@ def plot_replicated_histograms(
 ) -> p9.ggplot:
     """Each group's histogram, with the range of each bar's height over replicated data."""
     edges = _edges(groups, same_axis)
+    counts = [
+        rng.binomial(len(group.values), np.clip(np.diff(group.cdf(bins, 400)), 0, 1))
+        for group, bins in zip(groups, edges, strict=True)
+    ]
+    return plot_bar_ranges([group[:2] for group in groups], edges, counts, outcome)
+
+
+def plot_bar_ranges(
+    groups: Sequence[tuple[Floats, str]],
+    edges: Sequence[Floats],
+    counts: Sequence[ArrayLike],
+    outcome: str,
+) -> p9.ggplot:
+    """Each (values, title)'s histogram, with the range of its `counts` by replicate and bin."""
     ranges = []
-    for group, bins in zip(groups, edges, strict=True):
-        n = len(group.values)
-        counts = rng.binomial(n, np.clip(np.diff(group.cdf(bins, 400)), 0, 1))
-        low, middle, high = np.quantile(counts, [0.05, 0.5, 0.95], axis=0) / n / np.diff(bins)
+    for (values, _), bins, replicated in zip(groups, edges, counts, strict=True):
+        quantiles = np.quantile(np.asarray(replicated), [0.05, 0.5, 0.95], axis=0)
+        low, middle, high = quantiles / len(values) / np.diff(bins)
         ranges.append(
             pd.DataFrame(
                 {"x": (bins[1:] + bins[:-1]) / 2, "low": low, "middle": middle, "high": high}
@@ -74,16 +88,16 @@ def plot_statistic(replicated: Distribution, observed: float, pvalue: float) -> 
 
 
 def _histograms(
-    groups: Sequence[Curves], edges: Sequence[Floats], outcome: str, what: str
+    groups: Sequence[tuple[Floats, str]], edges: Sequence[Floats], outcome: str, what: str
 ) -> p9.ggplot:
     bars, titles = [], []
-    for group, bins in zip(groups, edges, strict=True):
-        counts, n = np.histogram(group.values, bins)[0], len(group.values)
+    for (values, title), bins in zip(groups, edges, strict=True):
+        counts, n = np.histogram(values, bins)[0], len(values)
         bars.append(
             pd.DataFrame({"left": bins[:-1], "right": bins[1:], "y": counts / n / np.diff(bins)})
         )
         beyond = f" ({n - counts.sum():,} off the axis)" * bool(counts.sum() < n)
-        titles.append(style.literal(f"{group.title}, n = {n:,}{beyond}\n{what}", 44))
+        titles.append(style.literal(f"{title}, n = {n:,}{beyond}\n{what}", 44))
     shaded = p9.aes(xmin="left", xmax="right", ymax="y")
     return (
         p9.ggplot()

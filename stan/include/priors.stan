@@ -1,13 +1,15 @@
 // Priors as data. Each scalar parameter has a row of 11 numbers, in standardised units: its prior,
 // and how it follows from a number z that the sampler moves freely, roughly as a standard normal.
 
-// 0 fixed, 1 unbounded, 2 bounded below, 3 bounded above, 4 both, 5 unbounded with heavy tails.
+// 0 fixed, 1 unbounded, 2 bounded below, 3 bounded above, 4 both, 5 unbounded with heavy tails,
+// 6 bounded below and linear past a knee: on the log scale, an exponential tail is a cliff.
 int shape_of(data vector prior) { return to_int(prior[1]); }
 // start + width * z is the parameter on its unconstrained scale. A fixed one stays at start.
 real start_of(data vector prior) { return prior[2]; }
 real width_of(data vector prior) { return prior[3]; }
 real lower_of(data vector prior) { return prior[4]; }
 real upper_of(data vector prior) { return prior[5]; }
+real knee_of(data vector prior) { return prior[5]; }
 // 0 flat, 1 normal, 2 Student t with a degrees of freedom, 3 Gamma(a), 4 Beta(a, b).
 int family_of(data vector prior) { return to_int(prior[6]); }
 real location_of(data vector prior) { return prior[7]; }
@@ -52,7 +54,8 @@ real place(real z, data vector prior) {
   if (shape == 2) return lower_of(prior) + exp(v);
   if (shape == 3) return upper_of(prior) - exp(-v);
   if (shape == 4) return fma(upper_of(prior) - lower_of(prior), inv_logit(v), lower_of(prior));
-  return fma(scale_of(prior), sinh(v), location_of(prior));
+  if (shape == 5) return fma(scale_of(prior), sinh(v), location_of(prior));
+  return fma(knee_of(prior), log1p_exp(v), lower_of(prior));
 }
 
 // The log prior density of z: that of x = place(z, prior), with the Jacobian.
@@ -61,13 +64,20 @@ real log_prior(real z, real x, data vector prior) {
   int family = family_of(prior);
   if (shape == 0) return 0;
 
-  // The Jacobian's constant factors are in the prior's constant.
-  real v = shape == 1 ? z : fma(width_of(prior), z, start_of(prior));
+  if (shape == 1 && family == 1) {  // The commonest case, in the fewest operations.
+    return fma(-0.5, square(fma(z, width_of(prior) / scale_of(prior),
+                                (start_of(prior) - location_of(prior)) / scale_of(prior))),
+               constant_of(prior));
+  }
+
+  // The Jacobian's fixed factors are in the prior's constant.
+  real v = fma(width_of(prior), z, start_of(prior));
   real lp = shape == 1 ? constant_of(prior)
           : shape == 2 ? constant_of(prior) + v
           : shape == 3 ? constant_of(prior) - v
           : shape == 4 ? fma(2, log_inv_logit(v), constant_of(prior) - v)
-          : constant_of(prior) + log(cosh(v));
+          : shape == 5 ? constant_of(prior) + log(cosh(v))
+          : constant_of(prior) + log_inv_logit(v);
   if (family == 0) return lp;
 
   real y = (x - location_of(prior)) / scale_of(prior);
@@ -78,7 +88,8 @@ real log_prior(real z, real x, data vector prior) {
   if (a_of(prior) != 1) {
     lp += (a_of(prior) - 1) * (lower_of(prior) != location_of(prior) ? log(y)
                                : shape == 2 ? v - log(scale_of(prior))
-                               : log_inv_logit(v) + log_span(prior));
+                               : shape == 4 ? log_inv_logit(v) + log_span(prior)
+                               : v > -30 ? log(y) : v + log(knee_of(prior) / scale_of(prior)));
   }
   if (family == 3) return lp - y;
   if (b_of(prior) != 1) {

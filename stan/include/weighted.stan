@@ -3,13 +3,19 @@
 // distance. A point of weight w counts as w observations, and n is the sum of the weights.
 // log_det is the log of the product of the scales.
 
+// One observation's normalising constant. In two dimensions its gamma functions cancel.
+real student_t_constant(real nu, int d) {
+  if (d == 2) return -log(2 * pi());
+  return lgamma(0.5 * (nu + d)) - lgamma(0.5 * nu) - 0.5 * d * log(pi() * nu);
+}
+
+real student_t_kernel(data matrix powers, data vector weight, int d, real nu, vector form) {
+  return fma(-0.5, nu, -0.5 * d) * dot_product(weight, log1p(powers * (form / nu)));
+}
+
 real weighted_student_t_lpdf(data matrix powers, data vector weight, data real n, int d,
                              real nu, vector form, real log_det) {
-  // In two dimensions the gamma functions cancel.
-  real constant = d == 2 ? -log(2 * pi())
-                         : lgamma(0.5 * (nu + d)) - lgamma(0.5 * nu) - 0.5 * d * log(pi() * nu);
-  return n * (constant - log_det)
-         - 0.5 * (nu + d) * dot_product(weight, log1p(powers * (form / nu)));
+  return fma(n, student_t_constant(nu, d) - log_det, student_t_kernel(powers, weight, d, nu, form));
 }
 
 real weighted_normal_lpdf(data matrix powers, data vector weight, data real n, int d,
