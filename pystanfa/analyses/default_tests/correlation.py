@@ -187,7 +187,7 @@ class CorrelationTest:
             raise shared.no_observations("sfa.cor_test_bf(x, y)")
         z = _running_z(self.pairs)
         usable = _has_correlation(self.pairs)
-        n = np.flatnonzero(usable) + 1.0
+        n = np.flatnonzero(usable).astype(float) + 1
         logs = correlation.log_bf_z(z[usable], n, self.kappa, self._side)
         return Curve(n, logs, error_bound(logs))
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -32,12 +32,14 @@ class Hypotheses:
     alternative: str
     null_interval: tuple[float, float] | None
 
+    @cached_property
     def h0(self) -> Prior:
         """The effect size's prior under H0."""
         if self.null_interval is None:
             return NO_EFFECT
         return shared.restrict(self.prior, *self.null_interval, "the effect size under H0")
 
+    @cached_property
     def h1(self) -> Mixture:
         """The effect size's prior under H1, in one piece or two."""
         ranges = self._h1_ranges()
@@ -55,7 +57,7 @@ class Hypotheses:
     def whole(self) -> Mixture:
         """The prior behind the posterior: H1's, with H0's interval where it has one."""
         if self.null_interval is None:
-            return self.h1()
+            return self.h1
         return self._weighted([*self._h1_ranges(), self.null_interval], "")
 
     def whole_prior(self) -> Prior:
@@ -84,8 +86,8 @@ class Hypotheses:
 
     def log_bf(self, log_marginal: Callable[[Prior], Number]) -> Number:
         """The log Bayes factor, from the log marginal likelihood under any one prior."""
-        null, pieces = self.h0(), self.h1()
-        return _log_sum(weight + log_marginal(one) for weight, one in pieces) - log_marginal(null)
+        logs = [weight + log_marginal(piece) for weight, piece in self.h1]
+        return (logs[0] if len(logs) == 1 else _log_sum(logs)) - log_marginal(self.h0)
 
     def width(self) -> Width:
         """The prior's scale, or its SD."""
@@ -96,28 +98,30 @@ class Hypotheses:
         """The same hypotheses under a narrower or wider prior."""
         return replace(self, prior=shared.with_width(self.prior, width))
 
+    @cached_property
+    def identities(self) -> tuple[str, str]:
+        """H1's and H0's priors in full, by which a chain of Bayes factors knows them."""
+        return str([piece for _, piece in self.h1]), str([self.h0])
+
+    @cached_property
+    def _words(self) -> tuple[str, str]:
+        prior = f"with prior {shared.prior_words(self.prior)}"
+        if self.null_interval is None:
+            return f"{shared.RELATIONS[self.alternative]} 0, {prior}", "is 0"
+        outside = " or ".join(_range_words(*piece.support) for _, piece in self.h1)
+        return f"is {outside}, {prior}", f"is {_range_words(*self.null_interval)}"
+
     def statement(self, subject: str, model: str) -> dict[str, Any]:
         """The fields of a Bayes factor that name the hypotheses, within the likelihood `model`."""
-        prior = f", with prior {shared.prior_words(self.prior)}"
-        if self.null_interval is None:
-            h1, h0 = f"{shared.RELATIONS[self.alternative]} 0", "is 0"
-        else:
-            h1 = "is " + " or ".join(
-                _range_words(*ends) for ends in self._h1_ranges() if ends[0] < ends[1]
-            )
-            h0 = f"is {_range_words(*self.null_interval)}"
-        return {
-            "h1": f"the {subject} {h1}{prior}",
-            "h0": f"the {subject} {h0}",
-            "models": (f"{model} {[one for _, one in self.h1()]}", f"{model} {[self.h0()]}"),
-        }
+        h1, h0 = (f"the {subject} {words}" for words in self._words)
+        return {"h1": h1, "h0": h0, "models": tuple(f"{model} {one}" for one in self.identities)}
 
     def effect(self, posterior: Distribution, log_bf: float) -> Effect:
         """The posterior with its prior, and the heights or the region that the test compares."""
         prior = self.whole_prior()
         drawn = shared.prior_on_grid(prior, name=posterior.name)
         if self.null_interval is not None:
-            return Effect(posterior, drawn, region=tuple(one.support for _, one in self.h1()))
+            return Effect(posterior, drawn, region=tuple(one.support for _, one in self.h1))
         return shared.point_effect(posterior, drawn, 0.0, float(prior.logpdf(0.0)), log_bf)
 
 
@@ -130,8 +134,14 @@ def read_hypotheses(prior: object, alternative: str, null_interval: object) -> H
             f"prior is on the effect size, and must be a Normal, StudentT or Cauchy, not {prior}."
         )
     interval = None if null_interval is None else _read_interval(null_interval)
-    hypotheses = Hypotheses(checked, alternative, interval)
-    hypotheses.h0(), hypotheses.h1()  # Each refuses a prior that has no mass where it lies.
+    return _possible(checked, alternative, interval)
+
+
+@lru_cache(maxsize=64)
+def _possible(prior: Prior, alternative: str, interval: tuple[float, float] | None) -> Hypotheses:
+    """The hypotheses, if the prior has mass under both. Remembered, for the calls of a batch."""
+    hypotheses = Hypotheses(prior, alternative, interval)
+    hypotheses.identities  # noqa: B018  (it builds both priors)
     return hypotheses
 
 

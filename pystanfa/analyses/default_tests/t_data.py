@@ -1,5 +1,9 @@
 """The observations of a t test: their t statistic, their order and their description."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from pystanfa.evidence.running import running_moments, running_varies
@@ -41,7 +45,7 @@ class Observations:
 
     def digest(self) -> str:
         """Identifies the data."""
-        return fingerprint(*self.samples.groups)
+        return fingerprint(*self.samples.groups, self.mu)
 
     def words(self) -> str:
         """The groups and their sizes."""
@@ -54,7 +58,7 @@ class Observations:
         named_outcome = samples.outcome and samples.outcome not in samples.names
         return f"{samples.outcome}, {groups}" if named_outcome else groups
 
-    def t(self, sizes: list[int] | list[Ints]) -> Floats:
+    def t(self, sizes: Sequence[Any]) -> Floats:
         """Student's t, with pooled variance, for the first `sizes` values of each group."""
         groups = self.samples.groups
         centres = [values[0] for values in groups]
@@ -66,6 +70,16 @@ class Observations:
             squares += (steps * steps).cumsum()[n - 1]
         variance = squares / (sum(sizes) - len(sizes)) * sum(1 / n for n in sizes)
         return np.asarray(difference / np.sqrt(variance))
+
+    def first(self, sizes: list[int]) -> "Observations":
+        """Only the first `sizes` values of each group, none of which may be constant."""
+        counts = sizes * 2 if self.samples.paired else sizes
+        columns = tuple(c[:n] for c, n in zip(self.samples.columns, counts, strict=True))
+        samples = replace(self.samples, columns=columns, membership=None)
+        for values, magnitudes in zip(samples.groups, samples.magnitudes, strict=True):
+            if not running_varies(values, ROUNDING * magnitudes)[-1]:
+                raise ValueError(f"the first {len(values)} values of a group are constant.")
+        return Observations(samples, self.mu)
 
     def growing_sizes(self) -> list[Ints]:
         """Each group's size as the rows come in, from when there is a t statistic.
