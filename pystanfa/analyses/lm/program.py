@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from pystanfa.analyses.lm.guide import Guide
+from pystanfa.analyses.lm.levels import Kinds, factor_data
 from pystanfa.analyses.lm.parameters import BOUNDS, LKJ, Parameter, group_parameters
 from pystanfa.analyses.lm.statistics import Regression, Statistics, level_blocks
 from pystanfa.engine.prior_rows import Guess, Placed, free_elements, place, rival_starts
@@ -19,14 +20,14 @@ from pystanfa.records import Floats
 
 _MOST_DENSE = 60  # parameters, above which a dense metric costs more than it saves
 _ARRAYS = (
-    "J K first X e ZX Ze link link_column information count score turn plane origin response "
+    "J K T first kind X e link link_column information count score turn plane origin response "
     "basis noise_share drift prior_precision prior_mean"
 )
 _SIZES = "robust G integrated Q B P F M n_links R few_levels"
 _NO_DATA: dict[str, Any] = {
     **{name: [] for name in _ARRAYS.split()},
     **dict.fromkeys(_SIZES.split(), 0),
-    **{"N": 1, "link_start": [1], "rough_sigma": 1.0},
+    "N": 1, "link_start": [1], "rough_sigma": 1.0,
 }
 
 
@@ -99,7 +100,8 @@ class Program:
 
         data |= self._coefficient_data(guide) | self._likelihood_data(guide, statistics)
         size = len(placed) + data["B"]
-        if size > _MOST_DENSE:
+        # The guide leaves little correlation, except with coefficients that move one by one.
+        if size > _MOST_DENSE or (data["B"] and guide.free.all()):
             return Problem("lm", data, "large")
         if data["B"]:
             return Problem("lm", data, "hierarchical")
@@ -175,77 +177,29 @@ class Program:
         }
 
     def _likelihood_data(self, guide: Guide, found: Statistics) -> dict[str, Any]:
-        regression, groups = self.regression, self.regression.groups
-        integrated = bool(groups) and not self.robust
-        split, q = regression.starts[int(integrated)], regression.starts[-1]
+        regression = self.regression
         data: dict[str, Any] = {"N": regression.design.rows.count, "robust": int(self.robust)}
-        counts = [np.ones(len(group.levels)) for group in groups]
-        information = [level.information for level in guide.levels]
+        kinds = [Kinds.distinct(level.information) for level in guide.levels]
+        sampled = sum(len(level.score) for level in guide.levels)
         if self.robust:
             y, x, links = regression.matrices()
-            e = y - x @ guide.coefficients
+            table = np.column_stack([x, y - x @ guide.coefficients])
         else:
-            step = found.estimate - guide.coefficients
-            x = np.vstack([found.root, np.zeros(len(step))])
-            e = np.append(found.root @ step, math.sqrt(found.rss))
-            links = found.gram[:, split:]
-        if integrated:
-            cross = found.cross[:, self._columns] * self._scales
-            cross = np.column_stack([cross, found.cross @ np.append(step, 1)])
-            own = level_blocks(found.gram, 0, groups[0])
-            few = len(own) < 10 or (len(own) < 40 and len(step) <= 20)
-            if len(groups) == 1:
-                own, counts[0], cross = _merge_alike(own, cross)
-                split = q = len(cross)
-                links = sparse.csr_array((q, 0))
-            information.insert(0, own)
-            data |= {"ZX": cross[:, :-1], "Ze": cross[:, -1], "few_levels": int(few)}
-        data |= {"M": len(e), "X": x[:, self._columns] * self._scales, "e": e}
+            step = np.append(found.estimate - guide.coefficients, 1)
+            table = linalg.block_diag(found.root, math.sqrt(found.rss))
+            cross, links = found.cross, found.gram[:, len(found.cross) - sampled :]
+            if regression.groups:
+                own = Kinds.shared(level_blocks(found.gram, 0, regression.groups[0]))
+                # With this few levels, their SDs are uncertain enough to make a funnel.
+                count, p = len(own.of_level), len(found.estimate)
+                data["few_levels"] = int(count < 10 or (count < 12 + p and p <= 20))
+                if not sampled:
+                    own, cross = own.merged(cross)
+                    links = sparse.csr_array((len(cross), 0))
+                kinds.insert(0, own)
+            table = np.vstack([cross, table])
+            table[:, -1] = table @ step
+        data |= {"M": len(table), "X": table[:, self._columns] * self._scales, "e": table[:, -1]}
         data |= {"n_links": links.nnz, "link": links.data, "link_column": links.indices + 1}
-        data |= {"link_start": links.indptr + 1, "Q": q, "B": q - split}
-        if groups:
-            data |= {
-                "G": len(groups),
-                "integrated": int(integrated),
-                "J": [len(count) for count in counts],
-                "K": [group.width for group in groups],
-                "first": [b.start + 1 for group in groups for b in group.blocks for _ in b],
-                "information": _pile([np.vstack(a.swapaxes(0, 1)) for a in information]),
-                "count": np.concatenate(counts),
-            }
-        if guide.levels:
-            skipped = [np.empty((len(counts[0]), 0))] * integrated
-            data["score"] = np.concatenate([level.score for level in guide.levels])
-            data["turn"] = _pile(skipped + [level.turn for level in guide.levels])
-            data["plane"] = _pile(skipped + [level.plane for level in guide.levels])
-            data["R"] = data["turn"].shape[1]
-        return data
-
-
-def _pile(matrices: list[Floats]) -> Floats:
-    """Matrices above each other, widened with zeros to the widest."""
-    width = max(matrix.shape[1] for matrix in matrices)
-    return np.vstack([np.pad(m, ((0, 0), (0, width - m.shape[1]))) for m in matrices])
-
-
-def _merge_alike(information: Floats, cross: Floats) -> tuple[Floats, Floats, Floats]:
-    """Fewer levels with the same likelihood: their information, counts and cross-products.
-
-    Levels with the same information enter through a sum of squares of their cross-products,
-    which a QR factor keeps. So a balanced design costs the same at any number of levels.
-    """
-    count, width, _ = information.shape
-    table = cross.reshape(width, count, -1).swapaxes(0, 1).reshape(count, -1)
-    sizes = np.sqrt(np.diag(information.mean(axis=0)))
-    keys = (information / np.outer(sizes, sizes)).round(14).reshape(count, -1)
-    _, kind, members = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
-    kept, counts = np.ones(count, dtype=bool), np.ones(count)
-    table = table.copy()
-    for common in np.flatnonzero(members > table.shape[1]):
-        alike = np.flatnonzero(kind == common)
-        stay, go = np.split(alike, [table.shape[1]])
-        table[stay] = np.linalg.qr(table[alike], mode="r")
-        counts[stay[0]] += len(go)
-        kept[go] = False
-    merged = table[kept].reshape(kept.sum(), width, -1).swapaxes(0, 1)
-    return information[kept], counts[kept], np.vstack(merged)
+        data |= {"link_start": links.indptr + 1, "B": sampled}
+        return data | (factor_data(regression.groups, kinds, guide.levels) if kinds else {})

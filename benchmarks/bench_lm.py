@@ -1,0 +1,142 @@
+"""`sfa.lm` against brms: the wait for a first answer, effective draws a second, and growth."""
+
+import functools
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+
+import pystanfa as sfa
+from benchmarks import peers
+from benchmarks.harness import Run, growth, limit, peak_megabytes, versus
+
+# The first call compiles. Later ones reuse its program, and take `draws` draws as we do.
+_BRMS = """
+suppressMessages(library(brms))
+clocked <- function(call) {
+  seconds <- system.time({
+    fit <- call()
+    row <- summary(fit)$fixed[input$slope, ]
+  })[["elapsed"]]
+  list(fit = fit, result = list(answer = c(row$Estimate, row$Est.Error), work = row$Bulk_ESS,
+                                seconds = seconds))
+}
+cores <- min(4, input$cores)
+first <- clocked(function() brm(as.formula(input$formula), input$data, cores = cores, seed = 1,
+                                iter = input$first_iter, refresh = 0, silent = 2))
+again <- lapply(seq_len(input$repeats), function(seed) clocked(function() update(
+  first$fit, iter = 1000 + input$draws / 4, warmup = 1000, cores = cores, seed = seed,
+  refresh = 0, silent = 2, recompile = FALSE
+))$result)
+list(first = first$result, again = again)
+"""
+_FIRST_CALL = """
+import json, sys, time
+import pystanfa as sfa
+formula, example, slope = sys.argv[1:]
+data = sfa.load_example(example)
+start = time.perf_counter()
+row = sfa.lm(formula, data, progress=False).summary().loc[slope]
+print(json.dumps([[row["mean"], row["sd"]], None, time.perf_counter() - start]))
+"""
+_LARGE_LOO = """
+import numpy as np, pystanfa as sfa
+rng = np.random.default_rng(1)
+x, g = rng.normal(size=100_000), rng.integers(2000, size=100_000)
+data = {"y": x + rng.normal(size=2000)[g] + rng.normal(size=len(x)), "x": x, "g": g}
+assert sfa.lm("y ~ x + (1 | g)", data, progress=False).loo().elpd < 0
+"""
+EXAMPLES = [
+    ("IQ ~ Group", "smartdrug", "GroupSmartDrug"),
+    ("Reaction ~ Days + (1 + Days | Subject)", "sleepstudy", "Days"),
+]
+CROSSED = "rt ~ condition + (1 + condition | subject) + (1 + condition | item)"
+
+
+def reaction_times(subjects, items):
+    """Every subject sees every item once, in one of two conditions."""
+    rng = np.random.default_rng(2008)
+    subject, item = np.divmod(np.arange(subjects * items), items)
+    condition = (subject + item) % 2 - 0.5
+    effects = (
+        rng.normal(0, [50, 20], (subjects, 2))[subject] + rng.normal(0, [30, 10], (items, 2))[item]
+    )
+    rt = 500 + effects[:, 0] + (25 + effects[:, 1]) * condition + rng.normal(0, 60, len(item))
+    return pd.DataFrame({"rt": rt, "condition": condition, "subject": subject, "item": item})
+
+
+def regression(n):
+    """A call that fits ten predictors on `n` rows."""
+    rng = np.random.default_rng(2017)
+    x = rng.normal(size=(n, 10))
+    data = pd.DataFrame(x).add_prefix("x").assign(y=x @ np.linspace(-1, 1, 10) + rng.normal(size=n))
+    return lambda: sfa.lm(f"y ~ {' + '.join(data.columns[:10])}", data, progress=False).summary()
+
+
+def ours(formula, data, slope):
+    row = sfa.lm(formula, data, progress=False).summary().loc[slope]
+    return Run([row["mean"], row["sd"]], work=row["ess_bulk"])
+
+
+def first_call(*example):
+    """The first fit of a fresh Python, with the imports that the call sets off."""
+    return Run(*json.loads(subprocess.check_output([sys.executable, "-c", _FIRST_CALL, *example])))
+
+
+def brms(formula, data, slope, *, repeats, draws, first_iter=2000):
+    """Callables for brms's first answer and for its compiled runs, from one lazy R session."""
+
+    @functools.cache
+    def session():
+        cores = peers.module("joblib").cpu_count()
+        options = {"repeats": repeats, "draws": draws, "first_iter": first_iter, "cores": cores}
+        return peers.run_r(_BRMS, formula=formula, data=data, slope=slope, **options)
+
+    def first():
+        return Run(session()["first"]["answer"], seconds=session()["first"]["seconds"])
+
+    return first, lambda: Run(**session()["again"].pop())
+
+
+def agree(our, their):
+    """The slope's mean and SD, within about four of brms's Monte Carlo errors."""
+    return np.allclose(our, their, rtol=0, atol=0.15 * their[1])
+
+
+def rows():
+    slow_peer = {"tolerance": agree, "warm_peer": False}
+    for formula, example, slope in EXAMPLES:
+        data = sfa.load_example(example)
+        first, compiled = brms(formula, data, slope, repeats=3, draws=10_000)
+        fresh = functools.partial(first_call, formula, example, slope)
+        yield versus(
+            f"{formula}, first answer", "brms", fresh, first, target=50, peer_repeats=1, **slow_peer
+        )
+        call = functools.partial(ours, formula, data, slope)
+        yield versus(
+            formula, "brms, compiled", call, compiled, target=5, peer_repeats=3, **slow_peer
+        )
+
+    data = reaction_times(100, 100)
+    _, compiled = brms(CROSSED, data, "condition", repeats=1, draws=10_000, first_iter=20)
+    yield versus(
+        "100 subjects by 100 items with varying slopes",
+        "brms, compiled",
+        functools.partial(ours, CROSSED, data, "condition"),
+        compiled,
+        target=5,
+        repeats=1,
+        **slow_peer,
+    )
+    yield growth(
+        "lm, 1,000,000 rows and 10 predictors",
+        "100 rows",
+        regression(10**6),
+        regression(100),
+        at_most=10,
+    )
+    yield limit(
+        "LOO on 100,000 rows in 2,000 groups", peak_megabytes(_LARGE_LOO), "MB", at_most=1000
+    )
