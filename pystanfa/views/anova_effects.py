@@ -42,11 +42,11 @@ def plot_effects(
     for index, row in enumerate(shown):
         covariates = study.layout.terms[row.term] & (study.layout.n_levels == 0)
         if not index or row.term != shown[index - 1].term:
-            y -= 1.25
-            heading = study.terms[row.term]
+            y -= 1.4
+            heading = anova_text.clip(study.terms[row.term], 30)
             if len(positions) > 1:
                 heading = f"{heading}   (inclusion BF {factor(inclusion.log_bf[row.term])})"
-            headings.append({"y": y + 0.15, "label": " " + style.literal(heading, 95, 1)})
+            headings.append({"y": y + 0.3, "label": " " + style.literal(heading, 95, 1)})
         y -= 1
         one = get(row.name)
         per_sd = math.prod(_sd(column) for column in study.layout.values.T[covariates])
@@ -94,11 +94,13 @@ def plot_effects(
         + p9.labs(
             title=style.literal(f"Effects on {study.outcome}", 80, 2),
             subtitle=style.literal(subtitle, 85, 2),
-            x=style.literal(f"Difference in {study.outcome} from the grand mean", 70, 2),
+            x=style.literal(f"Difference in {study.outcome} from the grand mean", 55, 2),
             caption=caption,
         )
         + style.theme(style.WIDTH, 1.5 - 0.21 * y)
         + p9.theme(
+            plot_title_position="plot",
+            plot_caption_position="plot",
             axis_title_y=p9.element_blank(),
             axis_line_y=p9.element_blank(),
             axis_ticks_y=p9.element_blank(),
@@ -112,16 +114,15 @@ def _sd(values: Floats) -> float:
 
 
 def _clip(level: str, count: int) -> str:
-    """A level's share of a row's label. The end is kept too, since levels often differ there."""
-    room = max(44 // count, 9)
-    short = level if len(level) <= room else f"{level[: room // 2]}…{level[1 - room // 2 :]}"
-    return style.literal(short, 60, 1)
+    """A level within its share of a row's label."""
+    return style.literal(anova_text.clip(level, max(40 // count, 9)), 60, 1)
 
 
 def _fitting(rows: Sequence[Row], probabilities: Floats) -> list[Row]:
     """The rows of the likeliest terms that fit on a page together."""
     sizes = Counter(row.term for row in rows)
-    room, kept = _MOST_ROWS + 1, set()
+    room = _MOST_ROWS + 1
+    kept: set[int] = set()
     for term in sorted(sizes, key=lambda term: -probabilities[term]):
         if sizes[term] < room or not kept:
             kept.add(term)

@@ -7,7 +7,7 @@ import pandas as pd
 import plotnine as p9
 
 from pystanfa.evidence.anova.record import Study
-from pystanfa.views import style, text
+from pystanfa.views import anova_text, style, text
 
 _COLOURS = (*style.PALETTE[:6], style.PALETTE[7])  # Yellow lines vanish on white.
 _SHAPES = "os^Dv<>"
@@ -53,7 +53,7 @@ def plot_means(
         max(len(word) for level in along for word in level.split()) > room
         or max(map(len, along)) > 3 * room
     )
-    labels = [style.literal(along[i], *((28, 1) if upright else (room, 4))) for i in ticks]
+    labels = [_label(along[i], 28, 1) if upright else _label(along[i], room, 4) for i in ticks]
     return (
         figure
         + p9.geom_errorbar(bars, means.dropna(), width=0.7 * gap, size=0.6)
@@ -70,10 +70,15 @@ def plot_means(
         )
         + style.theme(width, max(3.8 + upright, 0.26 * len(lines)))
         + p9.theme(
+            plot_caption_position="plot",
             legend_position="right" if len(lines) > 1 else "none",
             axis_text_x=p9.element_text(rotation=90 * upright),
         )
     )
+
+
+def _label(level: str, width: int, lines: int) -> str:
+    return style.literal(anova_text.clip(level, width * max(lines - 1, 1)), width, lines)
 
 
 def _placed(table: pd.DataFrame, count: int, gap: float) -> pd.DataFrame:
@@ -94,7 +99,7 @@ def _individuals(study: Study, along: int, rows: pd.DataFrame, gap: float) -> li
         path=rows.who * len(rows.line.cat.categories) + rows.line.cat.codes,
     )
     alpha = float(np.clip(4 / np.sqrt(len(rows)), 0.04, 0.35))
-    look = {"alpha": alpha, "show_legend": False, "raster": len(rows) > 2000}
+    look: dict[str, Any] = {"alpha": alpha, "show_legend": False, "raster": len(rows) > 2000}
     layers: list[Any] = [p9.geom_point(data=rows, size=1.5, stroke=0, **look)]
     if study.layout.within[along]:
         joined = rows[rows.duplicated("path", keep=False)]
@@ -108,7 +113,7 @@ def _line_scales(name: str, levels: tuple[str, ...]) -> list[Any]:
     legend: dict[str, Any] = {
         "name": style.literal(name, 22),
         "breaks": list(numbers),
-        "labels": [style.literal(level, 24, 3 if len(levels) < 7 else 1) for level in levels],
+        "labels": [_label(level, 24, 3 if len(levels) < 7 else 1) for level in levels],
     }
     colours = {i: _COLOURS[i % len(_COLOURS)] for i in numbers}
     shapes = {i: _SHAPES[(i + i // len(_SHAPES)) % len(_SHAPES)] for i in numbers}

@@ -8,7 +8,7 @@ from pystanfa.evidence.anova.model_space import log_posterior_odds
 from pystanfa.evidence.anova.record import ModelEvidence, Study
 from pystanfa.evidence.record import Evidence
 from pystanfa.posterior.distribution import Distribution
-from pystanfa.records import Ints, __version__
+from pystanfa.records import Bools, Floats, Ints, __version__
 from pystanfa.views import text
 from pystanfa.views.evidence_text import factor
 
@@ -29,7 +29,7 @@ def model_phrase(evidence: ModelEvidence, position: int) -> str:
     """A model as a formula, with the random terms that all models share."""
     study, model = evidence.study, evidence.included[position]
     fixed = study.model_label(model) if model.any() else "1"
-    random = f", with random {_series(study.random_terms)}" if study.subject else ""
+    random = f", with random effects of {_series(study.random_terms)}" if study.subject else ""
     return f"{study.outcome} ~ {fixed}{random}"
 
 
@@ -79,8 +79,8 @@ def report(evidence: ModelEvidence) -> str:
             f"{text.percent(evidence.probabilities[best])}), with a Bayes factor of "
             f"{', and of '.join(rivals)}.",
             f"Across all models, the inclusion Bayes factor was {_series(terms)}.",
-            f"Bayes factors were computed by {evidence.method}, with a largest error of "
-            f"{_error(errors.max())} (pystanfa {__version__}).",
+            f"Bayes factors were computed by {evidence.method}, with errors of at most "
+            f"{max(errors.max(), 1e-4):.2%} (pystanfa {__version__}).",
         ]
     )
 
@@ -101,7 +101,7 @@ def posterior_page(
         get(name) for name in (names[: _SHOWN_PARAMETERS - 5] + names[-5:] if hidden else names)
     ]
     header = ["", "median", f"{text.mass_label(shown[0].cred_mass)} HDI"]
-    rows = [[one.name, *text.estimate(one)] for one in shown]
+    rows = [[one.name, *_estimate(one)] for one in shown]
     if hidden:
         rows.insert(-5, [f"... and {hidden:,} more in summary()", "", ""])
     explained = "Effects are deviations from mu, and sum to zero over each factor."
@@ -119,12 +119,25 @@ def posterior_report(
     evidence: ModelEvidence, positions: Ints, n_draws: int, shown: Sequence[Distribution]
 ) -> str:
     """Estimates for a paper."""
-    estimates = "; ".join(f"{one.label}, {text.estimate_phrase(one)}" for one in shown)
+    estimates = "; ".join(" ".join([one.label, "=", *_estimate(one)]) for one in shown)
     return (
         f"We estimated the effects on {evidence.study.outcome}, as deviations from the grand mean, "
         f"from {n_draws:,} posterior draws {source_phrase(evidence, positions)} (prior scales: "
-        f"{_scales(evidence)}; pystanfa {__version__}). The posterior medians were: {estimates}."
+        f"{_scales(evidence)}; pystanfa {__version__}). The posterior medians, with "
+        f"{text.mass_label(shown[0].cred_mass)} HDIs, were: {estimates}."
     )
+
+
+def clip(label: str, room: int) -> str:
+    """A label cut in the middle, since long labels often differ only at their ends."""
+    return label if len(label) <= room else f"{label[: room // 2]}…{label[1 - room // 2 :]}"
+
+
+def _estimate(one: Distribution) -> tuple[str, str]:
+    """Digits by the HDI alone: draws that are exactly 0 can make the quartiles nearly meet."""
+    low, high = one.hdi()
+    median, start, end = (text.number(x, (high - low) / 4) for x in (one.median(), low, high))
+    return median, f"[{start}, {end}]"
 
 
 def _design_lines(study: Study) -> list[str]:
@@ -147,7 +160,9 @@ def _design_lines(study: Study) -> list[str]:
         if names:
             lines.append(f"The {kind}{'s were' if len(names) > 1 else ' was'} {_series(names)}.")
     if study.subject is not None:
-        lines.append(f"Every model, the null too, held random {_series(study.random_terms)}.")
+        lines.append(
+            f"Every model, the null too, held random effects of {_series(study.random_terms)}."
+        )
     return lines
 
 
@@ -169,7 +184,7 @@ def _model_table(evidence: ModelEvidence) -> text.Table:
     return text.Table(["", "P(M)", "P(M|data)", "BF_M", "BF10", "error"], rows)
 
 
-def _short_label(study: Study, model: np.ndarray) -> str:
+def _short_label(study: Study, model: Bools) -> str:
     """A long model by its highest terms: ``a*b`` stands for ``a + b + a:b``."""
     if len(label := study.model_label(model)) <= _LONGEST_LABEL:
         return label
@@ -188,7 +203,7 @@ def _terms_table(evidence: ModelEvidence) -> text.Table:
     return text.Table(["", "", "P(incl)", "P(incl|data)", "BF_incl"], rows, labels=2)
 
 
-def _verdicts(logs: np.ndarray) -> list[str]:
+def _verdicts(logs: Floats) -> list[str]:
     labels = Evidence(log=logs, error=0.0, method="", h1="", h0="").label
     return [label.replace("for H1", "for it").replace("for H0", "against it") for label in labels]
 

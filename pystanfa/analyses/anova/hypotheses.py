@@ -1,27 +1,30 @@
 """Contrasts and orders among an ANOVA's effects and cell means."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import expit
 
 from pystanfa.analyses.anova.quantities import Quantity, Values
 from pystanfa.evidence.anova.draws import prior_draws
 from pystanfa.evidence.anova.marginal import SAMPLING, weigh_contrast
-from pystanfa.evidence.inequality import odds_from_draws
+from pystanfa.evidence.inequality import Odds, odds_from_draws
 from pystanfa.evidence.record import Effect
 from pystanfa.inputs.hypothesis import Expression, Hypothesis, parse_hypothesis
-from pystanfa.records import Bools, Floats
+from pystanfa.records import Floats
 from pystanfa.results.bayes_factor import BayesFactor
+from pystanfa.results.inequalities import comparison_value, inequality_evidence
 from pystanfa.results.posterior import Posterior
 from pystanfa.views.text import percent
 
 if TYPE_CHECKING:
     from pystanfa.analyses.anova.posterior import AnovaPosterior
 
-_PRIOR_DRAWS = 200_000
+_PRIOR_DRAWS = 400_000
 _PRIOR_NUMBERS = 10_000_000
+_FEWEST_HITS = 25
 _ROUNDING = 1e-11
 
 _NO_UNITS = (
@@ -58,71 +61,66 @@ def _evaluate(expression: Expression, known: Mapping[str, Quantity], values: Val
     return expression({name: values.of(known[name]) for name in expression.names})
 
 
-def _holds(hypothesis: Hypothesis, known: Mapping[str, Quantity], values: Values) -> Bools:
+def _margin(hypothesis: Hypothesis, known: Mapping[str, Quantity], values: Values) -> Floats:
+    """The least amount by which the inequalities hold."""
     margins = [_evaluate(high.minus(low), known, values) for low, high in hypothesis.orders]
-    return np.asarray(np.all(np.array(margins) > 0, axis=0))
+    return np.asarray(np.min(margins, axis=0))
 
 
-def _effect(posterior: "AnovaPosterior", hypothesis: Hypothesis) -> Effect:
-    """The posterior of the one contrast that the hypothesis bounds, or else of its least margin."""
+def _contrast(posterior: "AnovaPosterior", hypothesis: Hypothesis) -> Posterior:
+    """The posterior of the one expression that the hypothesis bounds, or else of its margin."""
     known, values = posterior.quantities, posterior.values
     if interval := hypothesis.interval():
-        expression, low, high = interval
-        name, draws = str(expression), _evaluate(expression, known, values)
+        name, draws = str(interval[0]), _evaluate(interval[0], known, values)
     else:
-        margins = [_evaluate(b.minus(a), known, values) for a, b in hypothesis.orders]
-        name, draws, low, high = "smallest margin", np.min(margins, axis=0), 0.0, np.inf
+        name, draws = "smallest gap in the order", _margin(hypothesis, known, values)
     if not np.isfinite(draws).all():
         raise ValueError(
             f"in the hypothesis {hypothesis.text!r}, {name} is not a number in some draws, as "
             "where it divides by an effect that a model leaves out. Write it without the division."
         )
-    comp = low if np.isfinite(low) else high
-    one = Posterior(draws.reshape(4, -1), name=name, comp=comp, cred_mass=posterior.cred_mass)
-    return Effect(one, null=comp) if hypothesis.is_equality else Effect(one, region=((low, high),))
+    comp = 0.0 if hypothesis.is_equality else comparison_value(hypothesis)
+    return Posterior(posterior.by_chain(draws), name=name, comp=comp, cred_mass=posterior.cred_mass)
+
+
+def _prior_odds(posterior: "AnovaPosterior", hypothesis: Hypothesis) -> Odds | str:
+    """From draws of the effects over sigma, or else the reason that there are none."""
+    evidence, study = posterior.evidence, posterior.evidence.study
+    count = min(_PRIOR_DRAWS, _PRIOR_NUMBERS // (len(study.layout.owners) + 1))
+    models, rng = evidence.included[posterior.positions], np.random.default_rng([evidence.seed, 2])
+    prior = prior_draws(study.strata, models, evidence.scales, count, rng)
+    # Powers of 2 change no digit, so a draw that changes sides does so for a reason.
+    origins_and_units = [(0, 1), (0, 2.0**-200), (0, 2.0**200), (2.0**10, 1), (-(2.0**10), 1)]
+    hits, *elsewhere = (
+        _margin(hypothesis, posterior.quantities, Values(study, prior, *frame)) > 0
+        for frame in origins_and_units
+    )
+    if np.mean(hits != elsewhere, axis=1).max() > 1e-4:
+        return _NO_UNITS
+    if min(hits.sum(), (~hits).sum()) < _FEWEST_HITS:
+        return (
+            f"this hypothesis holds in {hits.sum():,} of {count:,} draws from the prior, so its "
+            "prior odds are too extreme to tell. Its prob_h1 and posterior are still there."
+        )
+    return odds_from_draws(hits)
 
 
 def _inequality(posterior: "AnovaPosterior", hypothesis: Hypothesis) -> BayesFactor:
-    evidence, known = posterior.evidence, posterior.quantities
-    study, effect = evidence.study, _effect(posterior, hypothesis)
-    hits = _holds(hypothesis, known, posterior.values)
-
-    rng = np.random.default_rng([evidence.seed, 2])
-    count = min(_PRIOR_DRAWS, _PRIOR_NUMBERS // (len(study.layout.owners) + 1))
-    models = evidence.included[posterior.positions]
-    prior = prior_draws(study.strata, models, evidence.scales, count, rng)
-    prior_hits = _holds(hypothesis, known, Values(study, prior, 0.0, 1.0))
-    # Powers of 2 change no digit, so any draw that changes sides does so for a reason.
-    elsewhere = [(0.0, 2.0**-200), (0.0, 2.0**200), (2.0**10, 1.0), (-(2.0**10), 1.0)]
-    unitless = all(
-        np.mean(_holds(hypothesis, known, Values(study, prior, *other)) != prior_hits) < 1e-4
-        for other in elsewhere
-    )
-    after, before = odds_from_draws(hits), odds_from_draws(prior_hits)
-    refusal = "" if unitless else _NO_UNITS
-    if unitless and before.bound:
-        refusal = (
-            f"the hypothesis holds in {'all' if prior_hits.any() else 'none'} of {count:,} draws "
-            "from the prior, so its prior odds are not known."
-        )
-    notes = [f"The prior probability of H1 is {percent(prior_hits.mean())}."] * (not refusal)
-    if len(models) > 1:
+    contrast, prior = _contrast(posterior, hypothesis), _prior_odds(posterior, hypothesis)
+    notes = []
+    if isinstance(prior, Odds):
+        notes.append(f"The prior probability of H1 is {percent(expit(prior.log))}.")
+    if len(posterior.positions) > 1:
         notes.append(
             "This averages over the models. Those without a term make its effects equal, which "
             "counts against a strict order; posterior(model=...) tests within one model."
         )
-    return BayesFactor(
-        log=np.nan if refusal else after.log - before.log,
-        error=float(np.hypot(after.error, before.error)),
-        method="posterior over prior odds, from draws",
-        h1=hypothesis.text,
-        h0=f"not {hypothesis.text}",
-        effect=effect,
-        h1_mass=float(hits.mean()),
-        bound=after.bound,
-        refusal=refusal,
-        notes=tuple(notes),
+    evidence = posterior.evidence
+    identity = evidence.identity(posterior.positions)
+    found = inequality_evidence(
+        hypothesis, contrast, prior, identity=identity, data_id=evidence.study.data_id
     )
+    return replace(found, notes=tuple(notes))
 
 
 def _equality(posterior: "AnovaPosterior", hypothesis: Hypothesis) -> BayesFactor:
@@ -143,18 +141,18 @@ def _equality(posterior: "AnovaPosterior", hypothesis: Hypothesis) -> BayesFacto
     log, error = weigh_contrast(evidence, positions, contrast)
     notes: tuple[str, ...] = ()
     if len(positions) < len(posterior.positions):
-        mass = logsumexp(evidence.log_marginals[positions]) - logsumexp(evidence.log_marginals)
+        mass = percent(evidence.probabilities[positions].sum())
         notes = (
             f"The test and the estimate use the {len(positions):,} of {len(posterior.positions):,} "
-            f"models in which the contrast is free (posterior probability {percent(np.exp(mass))}).",
+            f"models in which the contrast is free (posterior probability {mass}).",
         )
         posterior = posterior.of(evidence, positions, posterior.n_draws, posterior.cred_mass)
     return BayesFactor(
         log=log,
         error=error,
         method=f"Savage-Dickey ratio by {SAMPLING}",
-        h1=f"not {hypothesis.text}",
+        h1=f"not ({hypothesis.text})",
         h0=hypothesis.text,
-        effect=_effect(posterior, hypothesis),
+        effect=Effect(_contrast(posterior, hypothesis), null=0.0),
         notes=notes,
     )

@@ -16,7 +16,7 @@ from pystanfa.evidence.anova.layout import units
 from pystanfa.evidence.anova.record import ModelEvidence
 from pystanfa.inputs.values import listing
 from pystanfa.posterior.summary import draws_frame, summarise
-from pystanfa.records import Ints, record
+from pystanfa.records import Floats, Ints, record
 from pystanfa.results.base import Result
 from pystanfa.results.bayes_factor import BayesFactor
 from pystanfa.results.posterior import Posterior
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from plotnine import ggplot
     from xarray import DataTree
 
-_CHAINS = 4  # The draws are independent; they are dealt into chains to be shaped like a Fit's.
+_CHAINS = 4  # No chain is run: the draws are only shaped like a Fit's.
 
 
 @record("anova_posterior")
@@ -40,8 +40,8 @@ class AnovaPosterior(Result):
     --------
     >>> import pystanfa as sfa
     >>> posterior = sfa.anova("len ~ supp * dose", sfa.load_example("toothgrowth")).posterior()
-    >>> round(posterior["mean[VC,0.5]"].median())
-    8
+    >>> round(posterior["mean[OJ,1]"].median())
+    22
     >>> posterior.hypothesis("dose[0.5] < dose[1] < dose[2]").prob_h1 > 0.99
     True
     """
@@ -92,6 +92,11 @@ class AnovaPosterior(Result):
         """The number of draws."""
         return len(self.sampled.sigma)
 
+    @staticmethod
+    def by_chain(draws: Floats) -> Floats:
+        """One quantity's draws in the shape of a fit's."""
+        return draws.reshape(_CHAINS, -1)
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.parameters)
 
@@ -104,7 +109,7 @@ class AnovaPosterior(Result):
             raise KeyError(f"this posterior has no parameter {name!r}. It has {known}.")
         one = self.quantities[name]
         return Posterior(
-            self.values.of(one).reshape(_CHAINS, -1),
+            self.by_chain(self.values.of(one)),
             name=name,
             label=one.label,
             cred_mass=self.cred_mass,

@@ -35,7 +35,8 @@ def name_quantities(study: Study) -> dict[str, Quantity]:
         while name in named:
             name += "_"
         named[name] = quantity
-    return named
+    grand_name = next(name for name, quantity in named.items() if quantity.weights is grand)
+    return {grand_name: named[grand_name]} | named
 
 
 def _cell_words(names: list[str], cell: tuple[str, ...]) -> str:

@@ -12,7 +12,7 @@ from pystanfa.inputs.columns import Frame, get_column, tidy
 from pystanfa.inputs.formula import Formula, Variable
 from pystanfa.inputs.predictors import Predictor, is_constant, read_predictor
 from pystanfa.inputs.values import Factor, check_same_length, listing, read_factor, read_numbers
-from pystanfa.records import Bools, Floats
+from pystanfa.records import Bools, Floats, Ints
 from pystanfa.views.text import plural
 
 _MOST_NUMERIC_LEVELS = 20
@@ -59,7 +59,8 @@ def read_study(
     levels = tuple(found for _, found in settled)
     n_levels = np.array([len(found) for found in levels])
 
-    is_within, ids, notes = np.zeros(len(names), dtype=bool), None, []
+    notes: list[str] = []
+    is_within, ids = np.zeros(len(names), dtype=bool), None
     if subject is not None and isinstance(who := kept[subject], Factor):
         is_within = find_within(who, values, names, levels, declared, subject)
         y, values, codes, notes = _average(y, values, who, n_levels)
@@ -159,10 +160,10 @@ def _settle(
 
 
 def _average(
-    y: Floats, values: Floats, who: Factor, n_levels: Iterable[int]
+    y: Floats, values: Floats, who: Factor, n_levels: Ints
 ) -> tuple[Floats, Floats, Floats, list[str]]:
     """One row for each cell of each subject, in order of subject and cell."""
-    factors = np.array(n_levels) > 0
+    factors = n_levels > 0
     table = np.column_stack([who.codes, values, y])
     keys = np.concatenate([[True], factors, [False]])
     table = table[np.lexsort((*table[:, ~keys].T, *table[:, keys].T[::-1]))]
@@ -179,11 +180,9 @@ def _average(
     return means[:, -1], means[:, 1:-1], means[:, 0], notes * (len(means) < len(table))
 
 
-def _missing_cells_note(counts: Iterable[int], cells: float) -> list[str]:
-    missing = cells - np.array(counts)
+def _missing_cells_note(counts: Ints, cells: float) -> list[str]:
+    missing = cells - counts
     if not missing.any():
         return []
-    return [
-        f"{plural(missing.sum(), 'cell')} of {plural(np.count_nonzero(missing), 'subject')} had "
-        "no value; the other cells of such a subject were kept."
-    ]
+    cells_of = f"{plural(missing.sum(), 'cell')} of {plural(np.sign(missing).sum(), 'subject')}"
+    return [f"{cells_of} had no value; the other cells of such a subject were kept."]

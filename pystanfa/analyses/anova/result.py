@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +14,7 @@ from pystanfa.evidence.anova.groups import unit_means
 from pystanfa.evidence.anova.record import ModelEvidence
 from pystanfa.inputs import options
 from pystanfa.priors import Cauchy
-from pystanfa.records import fingerprint, record
+from pystanfa.records import record
 from pystanfa.results.base import Result
 from pystanfa.results.bayes_factor import BayesFactor
 from pystanfa.views import anova_text, text
@@ -73,16 +72,9 @@ class Anova(Result, ModelEvidence):
             method=self.method,
             h1=anova_text.model_phrase(self, first),
             h0=anova_text.model_phrase(self, second),
-            models=(f"{self._identity} {first}", f"{self._identity} {second}"),
+            models=(self.identity([first]), self.identity([second])),
             data_id=self.study.data_id,
         )
-
-    @cached_property
-    def _identity(self) -> str:
-        layout = self.study.layout
-        subject = [] if layout.subject is None else layout.subject
-        design = (layout.y, layout.values, layout.n_levels, layout.terms, subject, layout.slopes)
-        return f"anova {fingerprint(*design)} {self.scales}"
 
     def effects(self, matched: bool = False) -> pd.DataFrame:
         """By term: the Bayes factor of the models that hold it against those that do not.
@@ -123,15 +115,15 @@ class Anova(Result, ModelEvidence):
         scales: Iterable[float] | None = None,
         matched: bool = False,
     ) -> pd.DataFrame:
-        """By `scale_fixed`: a model's `log_bf10`, the best model, and each term's inclusion.
+        """By the fixed effects' `scale`: a model's Bayes factor, the best model, and inclusion.
 
         The default is the best model against the null, at a quarter to four times the scale that
         was used. The covariates' scale changes in proportion.
         """
         if scales is None:
             scales = np.clip(self.scales.fixed * _SCALE_STEPS, LEAST_SCALE, MOST_SCALE)
-        if not isinstance(scales, Iterable):
-            raise TypeError(f"scales must be a list of numbers, not {scales!r}.")
+        if not isinstance(scales, Iterable) or not (scales := list(scales)):
+            raise ValueError(f"scales must be a list of one or more numbers, not {scales!r}.")
         checked = [
             options.check_number("scales", r, LEAST_SCALE, MOST_SCALE, ends=True) for r in scales
         ]
@@ -170,7 +162,7 @@ class Anova(Result, ModelEvidence):
         return anova_text.report(self)
 
     def plot(self, terms: str | Iterable[str] | None = None) -> "ggplot":
-        """The model-averaged posteriors of the effects, under each term's inclusion Bayes factor."""
+        """The effects' model-averaged posteriors, with each term's inclusion Bayes factor."""
         return self.posterior().plot(terms)
 
     def plot_descriptives(
@@ -194,4 +186,4 @@ class Anova(Result, ModelEvidence):
 
         table = self.robustness(matched=matched)
         logs = table.filter(like="log_bf_incl[").to_numpy(dtype=float)
-        return plot_inclusion(self, table.index.to_numpy(), logs, matched)
+        return plot_inclusion(self, table["scale"].to_numpy(), logs, matched)

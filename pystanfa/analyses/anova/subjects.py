@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pystanfa.inputs.values import Factor
-from pystanfa.records import Bools, Floats
+from pystanfa.records import Bools, Floats, Ints
 
 
 def find_within(
@@ -42,29 +42,27 @@ def find_within(
             name, example = names[factor], int(varies[:, factor].argmax())
             seen = np.unique(values[who.codes == example, factor]).astype(int)
             others = [names[i] for i in np.flatnonzero(within)]
+            single = f"{(~varies[:, factor]).sum():,} of {len(varies):,} subjects have one {name}"
             raise ValueError(
                 f"the design is ambiguous: {subject} {who.levels[example]!r} occurs with {name} "
                 f"{levels[factor][seen[0]]!r} and {levels[factor][seen[1]]!r}, but "
-                + (
-                    f"{(~varies[:, factor]).sum():,} of {len(varies):,} subjects have one {name} only"
-                    if declared is None
-                    else f"within does not name {name!r}"
-                )
-                + f". If subject labels are reused across groups, make them unique, as with "
+                f"{single if declared is None else 'within= does not name that factor'}. If "
+                "subject labels are reused across groups, make them unique, as with "
                 f"data[{name!r}].astype(str) + '_' + data[{subject!r}].astype(str). If {name} "
                 f"does vary within subjects, pass within={others!r}."
             )
     return within
 
 
-def _restarts(cells: np.ndarray, column: int) -> bool:
+def _restarts(cells: Ints, column: int) -> bool:
     """Whether the labels look like a numbering that starts anew in groups of unequal size.
 
     Then each level of the factor has the first so many labels, each with all its other cells.
     """
     if cells.shape[1] < 3:
         return False
-    counts = pd.crosstab(cells[:, 0], cells[:, column]).to_numpy()
+    counts = np.zeros(cells[:, [0, column]].max(axis=0) + 1, dtype=int)
+    np.add.at(counts, (cells[:, 0], cells[:, column]), 1)
     present = counts > 0
     whole = (counts[present] == counts.max()).all() and counts.max() > 1
     return bool(whole and (present[:-1] >= present[1:]).all() and (~present).sum() > 1)

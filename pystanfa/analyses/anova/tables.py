@@ -71,7 +71,7 @@ def robustness_table(
     evidence: ModelEvidence, scales: Iterable[float], model: int, against: int, matched: bool
 ) -> pd.DataFrame:
     """By scale of the fixed effects; that of the covariates changes in proportion."""
-    study, used, rows = evidence.study, evidence.scales, {}
+    study, used, rows = evidence.study, evidence.scales, []
     for scale in scales:
         other = evidence
         if scale != used.fixed:
@@ -80,9 +80,12 @@ def robustness_table(
             other = replace(evidence, scales=prior, log_marginals=logs, errors=errors)
         logs, errors = other.against(against)
         best = study.model_label(other.included[other.ranking[0]])
-        rows[scale] = [logs[model], errors[model], best, *other.inclusion(matched).log_bf]
-    names = ["log_bf10", "error", "best_model", *(f"log_bf_incl[{t}]" for t in study.terms)]
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="scale"), names)
+        compared = logs[model], _exp(logs)[model], errors[model]
+        rows.append([scale, *compared, best, *other.inclusion(matched).log_bf])
+    inclusion = (f"log_bf_incl[{term}]" for term in study.terms)
+    return pd.DataFrame(
+        rows, columns=["scale", "log_bf10", "bf10", "error", "best_model", *inclusion]
+    )
 
 
 def descriptives_table(study: Study, factors: list[int], mass: float) -> pd.DataFrame:

@@ -25,10 +25,11 @@ def read_terms(text: str) -> tuple[Formula, Bools, Bools]:
     _check_plain(formula, text)
     if not formula.terms:
         raise ValueError(f"formula {text!r} needs a predictor, as in 'outcome ~ group'.")
-    names = [predictor_name(variable) for variable in formula.variables]
+    variables = formula.variables
+    names = [predictor_name(variable) for variable in variables]
     if len(set(names)) < len(names):
         raise ValueError(f"formula {text!r} has a column both inside and outside C().")
-    terms = np.array([[v in term for v in formula.variables] for term in formula.terms])
+    terms = np.array([[v in term for v in variables] for term in formula.terms])
     models = enumerate_models(terms, MOST_MODELS)
     if models is None:
         raise ValueError(

@@ -1,13 +1,16 @@
-"""Independent draws of the coefficients, from one model or averaged over several."""
+"""Draws of the coefficients, from one model or averaged over several."""
 
 import numpy as np
 
-from pystanfa.evidence.anova.importance import Sampler
+from pystanfa.evidence.anova.importance import Sampler, resample
 from pystanfa.evidence.anova.layout import Scales
 from pystanfa.evidence.anova.likelihood import Likelihood, model_basis
-from pystanfa.evidence.anova.marginal import shown
+from pystanfa.evidence.anova.marginal import sampling_work, shown
 from pystanfa.evidence.anova.strata import Strata
 from pystanfa.records import Bools, Floats, record
+
+_WORK_PER_DRAW = 200_000
+_MOST_REPEATS = 20
 
 
 @record("anova_draws")
@@ -26,20 +29,26 @@ def posterior_draws(
     scales: Scales,
     count: int,
     seed: int,
-    progress: bool | None = None,
 ) -> Draws:
-    """Draw a model, then its g's by resampling, then sigma and the effects exactly."""
+    """Draw a model, then its g's by resampling, then sigma and the effects exactly.
+
+    In a large design several draws share their g's, and so one factorisation. They stay side by
+    side, where an estimate of the effective sample size sees them.
+    """
     rng = np.random.default_rng([seed, 1])
-    running = np.cumsum(probabilities)
-    chosen = np.searchsorted(running, running[-1] * (np.arange(count) + rng.random()) / count)
+    work = sampling_work(strata, models[[probabilities.argmax()]])
+    repeats = int(np.clip(work / _WORK_PER_DRAW, 1, min(_MOST_REPEATS, max(count // 500, 1))))
+    distinct = -(-count // repeats)
     parts = []
-    for index, share in shown(list(zip(*np.unique_counts(chosen), strict=True)), progress):
+    shares = np.unique_counts(resample(probabilities, distinct, rng))
+    for index, share in shown(list(zip(*shares, strict=True))):
         likelihood, log_g = Likelihood(strata, models[index], scales), np.zeros((share, 0))
         if len(likelihood.prior_scales):
             sampler = Sampler(likelihood, seed)
             likelihood, log_g = sampler.likelihood, sampler.posterior(share)
-        parts.append((*likelihood.draw(log_g, rng), np.exp(log_g[:, likelihood.n_fixed :])))
-    order = rng.permutation(count)
+        random_g = np.exp(log_g[:, likelihood.n_fixed :]).repeat(repeats, axis=0)
+        parts.append((*likelihood.draw(log_g, repeats, rng), random_g))
+    order = (repeats * rng.permutation(distinct)[:, None] + np.arange(repeats)).ravel()[:count]
     return Draws(*(np.concatenate(field)[order] for field in zip(*parts, strict=True)))
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pystanfa.evidence.anova.likelihood import Likelihood
 from pystanfa.evidence.anova.modes import find_mode, rival_points
 from pystanfa.evidence.anova.proposal import Proposal
-from pystanfa.records import Floats
+from pystanfa.records import Floats, Ints
 
 TARGET = 0.002
 """The standard error of a log marginal likelihood at which sampling stops."""
@@ -40,12 +40,18 @@ def _sobol(dim: int, count: int, seed: int) -> NDArray[np.int64]:
     return np.asarray(points * 2**_BITS, dtype=np.int64)
 
 
+def resample(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Positions in proportion to their weights, by systematic resampling."""
+    running = np.cumsum(weights)
+    return np.searchsorted(running, running[-1] * (np.arange(count) + rng.random()) / count)
+
+
 class Sampler:
     """Weighted draws of the log g's, by replicate and point, which grow on demand."""
 
     def __init__(self, likelihood: Likelihood, seed: int) -> None:
         self._seed = seed
-        self.rng = np.random.default_rng([seed, *np.flatnonzero(likelihood.model)])
+        self._rng = np.random.default_rng([seed, *np.flatnonzero(likelihood.model)])
         self.likelihood, mode = find_mode(likelihood)
         self._dim, self._repairs = len(mode), 0
         self._start(Proposal.around(self.likelihood, mode[None]), _FIRST)
@@ -66,7 +72,7 @@ class Sampler:
 
     def _start(self, proposal: Proposal, count: int) -> None:
         self._proposal = proposal
-        self._shifts = self.rng.integers(2**_BITS, size=(_REPLICATES, 1, self._dim + 1))
+        self._shifts = self._rng.integers(2**_BITS, size=(_REPLICATES, 1, self._dim + 1))
         self._log_g, self._log_weights = self._draw(0, count, count)
 
     def _draw(self, start: int, stop: int, length: int) -> tuple[Floats, Floats]:
@@ -107,9 +113,7 @@ class Sampler:
         return np.asarray(weights / weights.sum())
 
     def _resample(self, weights: Floats, count: int) -> Floats:
-        running = np.cumsum(weights)
-        marks = running[-1] * (np.arange(count) + self.rng.random()) / count
-        return np.asarray(self._log_g.reshape(-1, self._dim)[np.searchsorted(running, marks)])
+        return self._log_g.reshape(-1, self._dim)[resample(weights, count, self._rng)]
 
     def integral(self) -> Estimate:
         """The log Bayes factor against the mean alone."""

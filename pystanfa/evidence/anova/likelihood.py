@@ -5,6 +5,7 @@ units of sigma^2, it is ``(|V| |P|^-1 |X' V^-1 X + P|)^(-1/2) Q^(-(n - 1) / 2)``
 least value of ``(y - X b)' V^-1 (y - X b) + b' P b``.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,10 @@ from scipy.linalg import solve_triangular
 
 from pystanfa.evidence.anova.layout import Scales, log_prior
 from pystanfa.evidence.anova.strata import Gaps, Strata
-from pystanfa.records import Bools, Floats
+from pystanfa.records import Bools, Floats, Ints
 
 _BLOCK = 2**16  # Numbers in one block of matrices, which then stays in the processor's cache.
+_REACH = 14.0  # In log g. This far from its expansion, the likelihood loses 6 digits.
 _START = 4.0  # The log g from which a search starts: above any mode that the prior alone makes.
 
 
@@ -30,7 +32,7 @@ class Likelihood:
     """The g's are those of the factorial terms, then the covariates', then the random terms'.
 
     Cross-products lose what is small beside a huge effect. So they are taken of the residuals at
-    the log g's in `around`, and are accurate within many units of those.
+    the log g's in `around`; for log g's far from those, the likelihood is expanded anew.
     """
 
     def __init__(
@@ -51,6 +53,7 @@ class Likelihood:
         self._g_of = np.where(factorial, np.cumsum(factorial) - 1, self.n_fixed - 1)[owners[kept]]
         self._widths = np.bincount(self._g_of, minlength=self.n_fixed).astype(float)
         self.basis = model_basis(strata, kept, layout.continuous[owners[kept]])
+        self._elsewhere: list[Likelihood] = []
         self._expand()
 
     def moved(self, around: Floats) -> "Likelihood":
@@ -83,15 +86,14 @@ class Likelihood:
         self._corrections = []
         for (rows, holes, counts), _ in filled:
             rows[..., -1] = rows @ to_residual
-            by_cell = rows.transpose(2, 0, 1, 3).reshape(rows.shape[2], -1, width)
             for stratum, inside in enumerate(member > 0):
-                part = by_cell[inside].reshape(-1, width)
+                part = rows[:, :, inside].reshape(-1, width)
                 self._grams[stratum] += part.T @ part
             masked = member[:, None, None, :] * holes.mT
             wide = rows.transpose(0, 2, 1, 3).reshape(*holes.shape[:2], -1)
             self._corrections.append(_Correction(masked @ holes, masked @ wide, counts))
 
-    def factorise(self, log_g: Floats) -> tuple[Floats, Floats]:
+    def _factorise(self, log_g: Floats) -> tuple[Floats, Floats]:
         """Cholesky factors of the penalised cross-products, and the logs of |V| |P|^-1."""
         count, width = len(log_g), self.basis.shape[1]
         weights = self._precisions(log_g)
@@ -109,16 +111,26 @@ class Likelihood:
         matrices[:, -1, -1] += pull @ self._estimate[1:]
         return np.linalg.cholesky(matrices), log_det + self._log_det_holes
 
-    def blocks(self, log_g: Floats) -> list[Floats]:
-        """Rows of log g's in parts that are small enough to factorise at once."""
+    def _blocks(self, log_g: Floats) -> Iterator[tuple["Likelihood", Ints]]:
+        """Rows of log g's that can be factorised at once, with an expansion that is near them."""
         size = self._grams[0].size + sum(one.cross[0].size for one in self._corrections)
         step = max(_BLOCK // size, 4)
-        return [log_g[start : start + step] for start in range(0, len(log_g), step)]
+        pending, position = np.arange(len(log_g)), 0
+        while len(pending):
+            if position > len(self._elsewhere):
+                self._elsewhere.append(self.moved(log_g[pending[0]].copy()))
+            expansion = [self, *self._elsewhere][position]
+            far = np.abs(log_g[pending] - expansion.around) > _REACH
+            far = far.any(axis=1) if far.any() else np.zeros(len(far), dtype=bool)
+            near, pending, position = pending[~far], pending[far], position + 1
+            for start in range(0, len(near), step):
+                yield expansion, near[start : start + step]
 
     def parts(self, log_g: Floats) -> tuple[Floats, Floats]:
         """The log of the product of determinants, and Q, for each row of log g's."""
-        found = [self._parts(*self.factorise(block)) for block in self.blocks(log_g)]
-        log_det, q = np.concatenate(found, axis=1)
+        log_det, q = np.empty((2, len(log_g)))
+        for expansion, rows in self._blocks(log_g):
+            log_det[rows], q[rows] = expansion._parts(*expansion._factorise(log_g[rows]))
         return log_det, q
 
     def _parts(self, factors: Floats, log_det: Floats) -> tuple[Floats, Floats]:
@@ -132,29 +144,39 @@ class Likelihood:
         prior = log_prior(log_g, self.prior_scales).sum(axis=1)
         return np.asarray(log_marginal - self.strata.log_null + prior)
 
-    def draw(self, log_g: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """For each row of log g's, a draw of all columns' coefficients and one of sigma."""
-        coefficients, sigmas = [], []
-        for block in self.blocks(log_g):
-            factors, _ = self.factorise(block)
-            sigma = factors[:, -1, -1] / np.sqrt(rng.chisquare(self.strata.n - 1, len(block)))
-            shift = factors[:, -1, :-1]
-            shift = shift + sigma[:, None] * rng.standard_normal(shift.shape)
-            steps = np.linalg.solve(factors[:, :-1, :-1].mT, shift[:, :, None])[:, :, 0]
-            coefficients.append((self._estimate + steps) @ self.basis[:-1, :-1].T)
-            sigmas.append(sigma)
-        return np.vstack(coefficients), np.concatenate(sigmas)
+    def draw(self, log_g: Floats, repeats: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """For each row of log g's, `repeats` draws of all columns' coefficients and of sigma."""
+        width = len(self._estimate)
+        coefficients, sigmas = (
+            np.empty((len(log_g), repeats, width)),
+            np.empty((len(log_g), repeats)),
+        )
+        for expansion, rows in self._blocks(log_g):
+            factors, _ = expansion._factorise(log_g[rows])
+            chi = np.sqrt(rng.chisquare(self.strata.n - 1, (len(rows), repeats)))
+            sigmas[rows] = factors[:, -1, -1:] / chi
+            noise = sigmas[rows, None] * rng.standard_normal((len(rows), width, repeats))
+            steps = np.linalg.solve(factors[:, :-1, :-1].mT, factors[:, -1, :-1, None] + noise)
+            coefficients[rows] = expansion._estimate + steps.mT
+        return coefficients.reshape(-1, width) @ self.basis[:-1, :-1].T, sigmas.ravel()
 
 
 class Restricted(Likelihood):
-    """The likelihood times the conditional posterior density of ``contrast @ coefficients / sigma = 0``.
+    """The likelihood times the posterior density at ``contrast @ coefficients / sigma = 0``.
 
     Its integral over the g's is the marginal likelihood times the posterior density at 0. Given
     the g's that density is Student's t, which adds a term to the determinant and one to Q.
     """
 
-    def __init__(self, free: Likelihood, contrast: Floats) -> None:
-        self.__dict__.update(free.__dict__)
+    def __init__(
+        self,
+        strata: Strata,
+        model: Bools,
+        scales: Scales,
+        contrast: Floats,
+        around: Floats | None = None,
+    ) -> None:
+        super().__init__(strata, model, scales, around)
         self.contrast = contrast
 
     def prior_scale(self) -> float:
@@ -163,7 +185,7 @@ class Restricted(Likelihood):
         return float(np.sqrt(np.bincount(self._g_of, squares)) @ self.prior_scales[: self.n_fixed])
 
     def moved(self, around: Floats) -> "Restricted":
-        return Restricted(super().moved(around), self.contrast)
+        return Restricted(self.strata, self.model, self.scales, self.contrast, around)
 
     def _parts(self, factors: Floats, log_det: Floats) -> tuple[Floats, Floats]:
         log_det, q = super()._parts(factors, log_det)

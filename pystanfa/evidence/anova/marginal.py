@@ -32,7 +32,7 @@ def weigh_models(
 
 
 def weigh_contrast(
-    evidence: ModelEvidence, positions: Ints, contrast: Floats, progress: bool | None = None
+    evidence: ModelEvidence, positions: Ints, contrast: Floats
 ) -> tuple[float, float]:
     """The log Bayes factor against ``contrast @ coefficients = 0`` in some models, and its error.
 
@@ -40,8 +40,8 @@ def weigh_contrast(
     two marginal likelihoods, so it is as accurate far in the tails as at the centre.
     """
     found = []
-    for model in shown(list(evidence.included[positions]), progress):
-        restricted = Restricted(Likelihood(evidence.study.strata, model, evidence.scales), contrast)
+    for model in shown(list(evidence.included[positions])):
+        restricted = Restricted(evidence.study.strata, model, evidence.scales, contrast)
         found.append((*integrate(restricted, evidence.seed), restricted.prior_scale()))
     at_zero, errors_at_zero, prior_scales = np.transpose(found)
     logs = np.array([evidence.log_marginals[positions], at_zero])
@@ -60,7 +60,7 @@ def sampling_work(strata: Strata, models: Bools) -> float:
     return float(np.sum(widths**3 / 3 + (filled + 10) * widths * (widths + 30) + 10 * holes))
 
 
-def shown(models: Sequence[T], progress: bool | None) -> Iterable[T]:
+def shown(models: Sequence[T], progress: bool | None = None) -> Iterable[T]:
     """`models` under a progress bar, which by default appears after two seconds."""
     from tqdm import tqdm
 

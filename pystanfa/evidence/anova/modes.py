@@ -9,8 +9,8 @@ from pystanfa.records import Bools, Floats
 
 _DELTA = 0.02  # The step of the finite differences.
 _MAX_STEPS = 300
-_REACH = 5.0  # How far above its point of expansion a likelihood is used in the search.
-_DEEPEST = 25.0  # How far below it.
+_LONGEST_STEP = 5.0
+_DEEPEST = 30.0  # How far below the mode a rival is looked for.
 _STRIDE = 2.5
 _PROFILE_STEPS = 12
 
@@ -40,7 +40,7 @@ def _steps(likelihood: Likelihood, points: Floats) -> Floats:
     """MacKay's fixed-point update: the log of what pulls each g up over what pulls it down."""
     at = slopes_at(likelihood, points)
     up = (1 - likelihood.strata.n) * at.q1 / at.q + likelihood.prior_scales**2 * np.exp(-points)
-    return np.clip(np.log(up / (at.det1 + 1)), -2 * _REACH, _REACH)
+    return np.clip(np.log(up / (at.det1 + 1)), -2 * _LONGEST_STEP, _LONGEST_STEP)
 
 
 def find_mode(likelihood: Likelihood) -> tuple[Likelihood, Floats]:
@@ -51,11 +51,10 @@ def find_mode(likelihood: Likelihood) -> tuple[Likelihood, Floats]:
     for _ in range(_MAX_STEPS):
         step = _steps(likelihood, log_g[None])[0]
         log_g = log_g + step
-        moved = log_g - likelihood.around
-        if moved.max() > _REACH or moved.min() < -2 * _REACH:
-            likelihood = likelihood.moved(log_g)
         if np.abs(step).max() < tolerance:
             break
+    if np.abs(log_g - likelihood.around).max() > 1.5 * _LONGEST_STEP:
+        likelihood = likelihood.moved(log_g)
     return likelihood, log_g
 
 

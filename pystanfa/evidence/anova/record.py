@@ -1,5 +1,6 @@
 """What an ANOVA keeps: its data under the user's names, and the evidence for each model."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -98,6 +99,13 @@ class ModelEvidence:
         errors = np.hypot(self.errors, self.errors[reference])
         errors[reference] = 0
         return self.log_marginals - self.log_marginals[reference], errors
+
+    def identity(self, positions: Iterable[int]) -> str:
+        """Tells these models from all others, so that Bayes factors can be chained."""
+        layout = self.study.layout
+        subject = np.zeros(0) if layout.subject is None else layout.subject
+        design = (layout.y, layout.values, layout.n_levels, layout.terms, subject, layout.slopes)
+        return f"anova {fingerprint(*design, list(positions))} {self.scales}"
 
     def inclusion(self, matched: bool) -> Inclusion:
         """The models with each term against those without: all of them, or the matched ones."""
