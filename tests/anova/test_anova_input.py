@@ -31,6 +31,8 @@ REFUSED = {
     "2 of 10 subjects have one a": (
         "y ~ a * b", MIXED.query("id < 18").assign(id=MIXED.id % 10), ID,
     ),
+    "1 of 10 subjects": ("y ~ a * b", MIXED.query("id < 19").assign(id=MIXED.id % 10), ID),
+    "4 of 12 subjects": ("y ~ a * b", MIXED.assign(id=MIXED.id - 8 * (MIXED.id > 9)), ID),
     "within= does not name": (
         "y ~ a * b", MIXED.assign(id=MIXED.id % 10), ID | {"within": "b"},
     ),
@@ -127,6 +129,11 @@ def test_drop_outs_stay_in():
     # Most subjects have the first time only, and a design with one within factor is not ambiguous.
     result = sfa.anova("y ~ a * b", MIXED.query("b == 'L0' or id % 10 < 4"), **ID)
     assert "12 cells of 12 subjects" in result.notes[0] and "of 20 subjects" in str(result)
+
+
+def test_subjects_who_missed_a_session_stay_in():
+    data = WITHIN.query("a == 'L0' or id not in (0, 4, 5)")
+    assert "6 cells of 3 subjects" in sfa.anova("y ~ a * b", data, **ID).notes[0]
 
 
 def test_within_settles_an_ambiguous_design():

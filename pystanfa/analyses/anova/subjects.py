@@ -55,9 +55,10 @@ def find_within(
 
 
 def _restarts(cells: Ints, column: int) -> bool:
-    """Whether the labels look like a numbering that starts anew in groups of unequal size.
+    """Whether the labels look like the numberings of separate groups, which overlap.
 
-    Then each level of the factor has the first so many labels, each with all its other cells.
+    Then each level of the factor has an unbroken run of labels, each with all its other cells. The
+    runs start together and differ in length, or else none of them covers all labels.
     """
     if cells.shape[1] < 3:
         return False
@@ -65,4 +66,6 @@ def _restarts(cells: Ints, column: int) -> bool:
     np.add.at(counts, (cells[:, 0], cells[:, column]), 1)
     present = counts > 0
     whole = (counts[present] == counts.max()).all() and counts.max() > 1
-    return bool(whole and (present[:-1] >= present[1:]).all() and (~present).sum() > 1)
+    unbroken = (np.diff(present.astype(int), axis=0, prepend=0) == 1).sum(axis=0).max() == 1
+    uneven = not present.all() if present[0].all() else not present.all(axis=0).any()
+    return bool(whole and unbroken and uneven)
