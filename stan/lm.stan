@@ -219,7 +219,8 @@ transformed parameters {
     }
     for (f in 1:F) {
       theta[C + f] = beta[P - F + f];
-      lprior += log_prior(0, theta[C + f], priors[C + f]);
+      real z = (theta[C + f] - start_of(priors[C + f])) / width_of(priors[C + f]);
+      lprior += log_prior(z, theta[C + f], priors[C + f]);
     }
   }
 }

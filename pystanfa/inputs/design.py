@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pystanfa.inputs.columns import Frame, get_column
+from pystanfa.inputs.columns import Frame, column_names, get_column, tidy
 from pystanfa.inputs.formula import Formula, Grouping, Term, Variable, parse_formula
 from pystanfa.inputs.predictors import (
     Predictor,
@@ -161,6 +161,11 @@ class Design:
         }
         levels, unseen = {}, {}
         for term in formula.groups if groups else ():
+            if absent := set(map(tidy, term.columns)) - set(map(tidy, column_names(newdata))):
+                raise ValueError(
+                    f"newdata has no column {min(absent)!r}. To predict without the group "
+                    "effects, pass groups=False."
+                )
             factor = _read_grouping(term, newdata)
             refuse_missing(np.flatnonzero(factor.codes < 0), f"newdata's {term.label!r}")
             position = {level: i for i, level in enumerate(self.levels[term.label])}
@@ -169,8 +174,12 @@ class Design:
             levels[term.label] = np.array(codes, dtype=np.intp)[factor.codes]
         columns = {**values, **levels}
         check_same_length(**columns)
-        count = len(next(iter(columns.values()), newdata))
-        return Rows(count, values, levels), unseen
+        any_column = [
+            *columns.values(),
+            *(newdata[name] for name in column_names(newdata)),
+            newdata,
+        ]
+        return Rows(len(any_column[0]), values, levels), unseen
 
 
 def read_design(text: str, data: Frame) -> Design:

@@ -11,10 +11,9 @@ import plotnine as p9
 from pystanfa.posterior.distribution import Distribution
 from pystanfa.records import Floats
 from pystanfa.views import style, text
-from pystanfa.views.curves import Curves
 from pystanfa.views.lm_text import Effect
 from pystanfa.views.posterior_figure import plot_posteriors
-from pystanfa.views.predictive_figure import _histograms, bin_edges
+from pystanfa.views.predictive_figure import bin_edges, plot_bar_ranges
 
 _MOST_LABELS = 40
 _SHAPES = "os^Dv<>p"
@@ -31,26 +30,35 @@ def plot_parameters(posteriors: Sequence[Distribution], total: int = 0) -> p9.gg
 
 def plot_effects(effects: Sequence[Effect], outcome: str, mass: float, total: int) -> style.Figure:
     """A figure for each effect, of `total` that the model has. Simple ones stand two abreast."""
-    wide = [len(effects) == 1 or len(one.columns) > 2 or len(one.labels[0]) > 8 for one in effects]
+    wide = [len(one.columns) > 1 or len(one.labels[0]) > 6 for one in effects]
+    if wide.count(False) % 2:
+        wide[len(wide) - 1 - wide[::-1].index(False)] = True
     key = f"Median and {text.mass_label(mass)} HDI of the mean."
     if total > len(effects):
         key += f" The first {len(effects)} of {total} effects."
-    figures = [
-        _effect(one, outcome, key * (one is effects[0]), 90 if full else 52)
-        for one, full in zip(effects, wide, strict=True)
-    ]
+    order = sorted(range(len(effects)), key=lambda i: not wide[i])
+    figures = [_effect(effects[i], outcome, key * (i == order[-1]), wide[i]) for i in order]
     if len(figures) == 1:
         return figures[0]
-    narrow = [figure for figure, full in zip(figures, wide, strict=True) if not full]
-    rows: list[style.Figure] = [figure for figure, full in zip(figures, wide, strict=True) if full]
-    for i in range(0, len(narrow), 2):
-        rows.append(style.beside(narrow[i : i + 2], 3.4) if narrow[i + 1 :] else narrow[i])
-    return rows[0] if len(rows) == 1 else style.stack(rows, 3.4 * len(rows))
+    rows: list[style.Figure] = [*figures[: sum(wide)]]
+    rows += [style.beside(figures[i : i + 2], 3.6) for i in range(sum(wide), len(figures), 2)]
+    height = max(_height(one) for one in effects)
+    return rows[0] if len(rows) == 1 else style.stack(rows, height * len(rows))
 
 
-def _effect(effect: Effect, outcome: str, key: str, width: int) -> p9.ggplot:
+def _height(effect: Effect) -> float:
+    return 1.2 + 2.4 * (math.ceil(len(effect.labels[2]) / 3) if len(effect.labels) > 2 else 1)
+
+
+def _short(label: str, most: int) -> str:
+    """A label on one line. A long one loses its middle, since levels often differ at the end."""
+    half = (most - 1) // 2
+    return style.literal(label if len(label) <= most else f"{label[:half]}…{label[-half:]}", most)
+
+
+def _effect(effect: Effect, outcome: str, key: str, wide: bool) -> p9.ggplot:
     levels, colours, panels = (*effect.labels, (), ())[:3]
-    count = max(len(colours), 1)
+    count, width = max(len(colours), 1), 66 if wide else 40
     curves, points = (
         _dodged(table, count, bool(levels)) for table in (effect.curves, effect.points)
     )
@@ -58,18 +66,17 @@ def _effect(effect: Effect, outcome: str, key: str, width: int) -> p9.ggplot:
     if len(points):
         if levels:  # The golden ratio spreads points evenly, with no random numbers.
             points["x"] += (np.arange(len(points)) * 0.618034 % 1 - 0.5) * 0.3 / count
-        fade = min(0.35, 6 / math.sqrt(len(points)))
+        fade = min(0.45, 7 / math.sqrt(len(points)))
         figure += p9.geom_point(
-            p9.aes(y="y"), points, alpha=fade, size=1.2, stroke=0, show_legend=False
+            p9.aes(y="y"), points, alpha=fade, size=1.7, stroke=0, show_legend=False
         )
     span = p9.aes(ymin="low", ymax="high")
     if levels:
-        every = math.ceil(len(levels) / (_MOST_LABELS * width / 90))
-        room = width // len(levels) - 3
-        upright = room < min(max(map(len, levels)), 12) or (
-            panels and max(map(len, levels)) > room // 3
-        )
-        names = [style.literal(v, *((22, 1) if upright else (room, 3))) for v in levels[::every]]
+        across = (width - 10 * bool(colours)) // min(len(panels) or 1, 3)
+        every, room = math.ceil(1.8 * len(levels) / across), across // len(levels) - 2
+        longest_word = max(len(word) for level in levels for word in level.split())
+        upright = longest_word > room or max(map(len, levels)) > 2 * room
+        names = [_short(v, 17) if upright else style.literal(v, room) for v in levels[::every]]
         figure += p9.geom_linerange(span, size=0.9)
         figure += p9.geom_point(
             p9.aes(y="median", shape="colour"), size=2.6 if len(levels) < 15 else 1.4
@@ -90,10 +97,12 @@ def _effect(effect: Effect, outcome: str, key: str, width: int) -> p9.ggplot:
         figure += style.panels(titles, min(len(titles), 3), "fixed")
 
     name = style.literal(effect.columns[1], 20, 2) if colours else ""
-    legend: dict[str, Any] = {"name": name, "guide": "legend" if colours else None}
-    legend["labels"] = [style.literal(label, 18, 2) for label in colours or [""]]
+    legend: dict[str, Any] = {
+        "name": name,
+        "guide": p9.guide_legend(nrow=min(count, 10)) if colours else None,
+    }
+    legend["labels"] = [_short(label, 21 if count < 11 else 13) for label in colours or [""]]
     held = f"At {', '.join(effect.held)}." if effect.held else ""
-    rows = math.ceil(len(panels) / 3) or 1
     return (
         figure
         + p9.scale_color_manual(_colours(count), **legend)
@@ -102,10 +111,12 @@ def _effect(effect: Effect, outcome: str, key: str, width: int) -> p9.ggplot:
         + style.y_axis()
         + p9.labs(
             x=style.literal(effect.columns[0], width - 10, 2),
-            y=style.literal(outcome, 34, 2),
+            y=style.literal(outcome, 26, 2),
             caption=style.literal(f"{held}\n{key}".strip(), width, 2),
         )
-        + style.theme(style.WIDTH if panels or len(levels) > 8 else 5.6, 1.4 + 2.4 * rows)
+        + style.theme(
+            style.WIDTH if panels or len(levels) > 6 or count > 6 else 5.8, _height(effect)
+        )
         + p9.theme(
             legend_position="right", axis_text_x=p9.element_text(rotation=90 if upright else 0)
         )
@@ -136,7 +147,7 @@ def plot_group_effects(table: pd.DataFrame, mass: float) -> p9.ggplot:
         panel=np.tile(range(len(effects)), len(levels)),
     )
     named = len(levels) <= _MOST_LABELS
-    names = [style.literal(levels[i], 24, 1) for i in order] if named else []
+    names = [_short(levels[i], 25) for i in order] if named else []
     size, ncol = min(1, _MOST_LABELS / len(levels)) ** 0.5, min(len(effects), 3)
     factor = str(table.index.names[0]) + ("" if named else f" ({len(levels):,} levels)")
     height = math.ceil(len(effects) / ncol) * (0.5 + 0.16 * min(max(len(levels), 8), _MOST_LABELS))
@@ -162,11 +173,4 @@ def plot_replicates(y: Floats, replicates: Iterable[Floats], outcome: str) -> p9
     """The outcome's histogram, with the range of each bar's height over replicated data."""
     edges = bin_edges(y)
     counts = np.array([np.histogram(copy, edges)[0] for copy in replicates])
-    low, middle, high = np.quantile(counts, [0.05, 0.5, 0.95], axis=0) / len(y) / np.diff(edges)
-    spans = pd.DataFrame({"x": (edges[1:] + edges[:-1]) / 2, "low": low, "y": middle, "high": high})
-    data = Curves(y, outcome, lambda x, count: x)
-    return (
-        _histograms([data], [edges], outcome, "data and replicates")
-        + p9.geom_linerange(p9.aes("x", ymin="low", ymax="high"), spans, color=style.BLUE, size=0.6)
-        + p9.geom_point(p9.aes("x", "y"), spans, color=style.BLUE, size=0.9)
-    )
+    return plot_bar_ranges([(y, outcome)], [edges], [counts], outcome)

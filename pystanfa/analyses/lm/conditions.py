@@ -10,7 +10,7 @@ import pandas as pd
 from pystanfa.inputs.design import Design, Rows
 from pystanfa.inputs.formula import parse_terms
 from pystanfa.inputs.values import listing
-from pystanfa.records import Floats
+from pystanfa.records import Floats, Ints
 from pystanfa.views import text
 from pystanfa.views.lm_text import Effect
 
@@ -58,7 +58,7 @@ def axes(design: Design) -> dict[str, Axis]:
     return found
 
 
-def rows_at(design: Design, settings: Mapping[str, Floats], count: int) -> Rows:
+def rows_at(design: Design, settings: Mapping[str, Floats | Ints], count: int) -> Rows:
     """`count` rows with some columns at `settings`, and the others at their typical values."""
     columns, values = axes(design), {}
     for label, one in design.predictors.items():

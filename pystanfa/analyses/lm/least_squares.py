@@ -78,14 +78,22 @@ def least_squares(
 
     explained = float(np.sum((found.root @ found.estimate)[intercept:] ** 2))
     df_model = p - intercept
-    test: tuple[str, float, float, float, tuple[float, float] | None]
+    statistic, pvalue = float(t[-1]), float(table[-1, 3])
     if df_model > 1:
-        f = float(explained / df_model / sigma**2)
-        test = ("F", f, df, float(stats.f.sf(f, df_model, df)), None)
-    else:
-        test = ("t", float(t[-1]), df, float(table[-1, 3]), (float(low[-1]), float(high[-1])))
-    r2 = explained / (explained + found.rss)
-    name = f"Least squares: {design.text}"
+        statistic = float(explained / df_model / sigma**2)
+        pvalue = float(stats.f.sf(statistic, df_model, df))
     return LeastSquares(
-        name, *test, level, alternative, design.fixed.names, table, float(sigma), r2, df_model
+        name=f"Least squares: {design.text}",
+        symbol="F" if df_model > 1 else "t",
+        statistic=statistic,
+        df=df,
+        pvalue=pvalue,
+        ends=None if df_model > 1 else (float(low[-1]), float(high[-1])),
+        level=level,
+        alternative=alternative,
+        names=design.fixed.names,
+        table=table,
+        sigma=float(sigma),
+        r2=explained / (explained + found.rss),
+        df_model=df_model,
     )

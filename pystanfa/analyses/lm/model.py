@@ -110,7 +110,7 @@ class LinearModel(Model):
         return self._program(prior_only).named(stan["theta"])
 
     @cached_property
-    def quantities(self) -> Mapping[str, Quantity]:  # type: ignore[override]
+    def quantities(self) -> Mapping[str, Quantity]:
         found = {
             one.name: Quantity(
                 one.label, 0.0 if one.kind in ("b", "cor") else None, BOUNDS[one.kind]

@@ -13,6 +13,7 @@ from pystanfa.analyses.lm.guide import Guide
 from pystanfa.analyses.lm.levels import Kinds, factor_data
 from pystanfa.analyses.lm.parameters import BOUNDS, LKJ, Parameter, group_parameters
 from pystanfa.analyses.lm.statistics import Regression, Statistics, level_blocks
+from pystanfa.analyses.robust import NU_KNEE
 from pystanfa.engine.prior_rows import Guess, Placed, free_elements, place, rival_starts
 from pystanfa.engine.programs import Problem
 from pystanfa.priors import Beta, Point, Prior
@@ -27,7 +28,9 @@ _SIZES = "robust G integrated Q B P F M n_links R few_levels"
 _NO_DATA: dict[str, Any] = {
     **{name: [] for name in _ARRAYS.split()},
     **dict.fromkeys(_SIZES.split(), 0),
-    "N": 1, "link_start": [1], "rough_sigma": 1.0,
+    "N": 1,
+    "link_start": [1],
+    "rough_sigma": 1.0,
 }
 
 
@@ -45,7 +48,7 @@ class Program:
     def _columns(self) -> list[int]:
         """The coefficients in Stan's order: the free ones last."""
         free = self.guide.free if self.guide else np.zeros(len(self.regression.x_centre))
-        return np.argsort(free, kind="stable").tolist()
+        return sorted(range(len(free)), key=lambda column: bool(free[column]))
 
     @cached_property
     def _order(self) -> list[Parameter]:
@@ -89,45 +92,45 @@ class Program:
 
     def problem(self, statistics: Statistics | None) -> Problem:
         """The program with its data."""
-        placed = [self._place(one) for one in self._order]
-        guide = self.guide
-        mapped = len(placed) - (int(guide.free.sum()) if guide else 0)
+        guide, placed = self.guide, [self._place(one) for one in self._order]
+        free = int(guide.free.sum()) if guide else 0
+        mapped = len(placed) - free
         bend, knee = zip(*map(self._bend, self._order[:mapped]), strict=True)
-        data = _NO_DATA | {"S": len(placed), "priors": [list(one.row) for one in placed]}
+        data = _NO_DATA | {"S": len(placed), "priors": [one.row for one in placed]}
         data |= {"bend": list(bend), "knee": list(knee), "prior_only": int(not guide)}
         if not (guide and statistics):
             return Problem("lm", data, "smooth" if len(placed) <= _MOST_DENSE else "large")
 
         data |= self._coefficient_data(guide) | self._likelihood_data(guide, statistics)
-        size = len(placed) + data["B"]
-        # The guide leaves little correlation, except with coefficients that move one by one.
-        if size > _MOST_DENSE or (data["B"] and guide.free.all()):
-            return Problem("lm", data, "large")
-        if data["B"]:
-            return Problem("lm", data, "hierarchical")
-        starts = [[*start, *[0.0] * data["F"]] for start in rival_starts(placed[:mapped])]
-        if guide.rival is not None:
-            starts.append(self._rival_start(guide, guide.rival, placed[:mapped]))
-        return Problem("lm", data, "smooth", starts)
+        size = len(placed) + sum(len(level.score) for level in guide.levels)
+        if size == len(placed) <= _MOST_DENSE:
+            starts = [[*start, *[0.0] * free] for start in rival_starts(placed[:mapped])]
+            if guide.rival is not None:
+                starts.append(self._rival_start(guide, guide.rival, placed[:mapped]))
+            return Problem("lm", data, "smooth", starts)
+        # The guide leaves little correlation, except among coefficients that move one by one.
+        if not guide.spreads[~guide.free].any():
+            return Problem("lm", data, "large")  # standard
+        return Problem("lm", data, "hierarchical" if size <= _MOST_DENSE else "large")
 
     def _place(self, one: Parameter) -> Placed:
         prior, guide = self.priors[one.name], self.guide
+        if guide and one.name in self._units:
+            shift, scale = self._units[one.name]
+            spiked = np.isinf(prior.support).all() and not guide.free[self.parameters.index(one)]
+            return place(prior, None if spiked else Guess(shift, scale), shift, scale)
+        guess = self._guess(one, guide) if guide else None
         if isinstance(prior, LKJ):
             # Under LKJ(1) the partial correlations are independent stretched betas.
             shape = (one.block.stop - one.effects[0]) / 2
-            guess = guide and self._guess(one, guide)
             halved = guess and Guess((guess.value + 1) / 2, guess.spread / 2)
             return place(Beta(shape, shape), halved, shift=0.5, scale=0.5)
-        shift, scale = self._units.get(one.name, (0.0, 1.0))
-        if guide and one.name in self._units:
-            spiked = np.isinf(prior.support).all() and not guide.free[self.parameters.index(one)]
-            return place(prior, None if spiked else Guess(shift, scale), shift, scale)
-        return place(prior, guide and self._guess(one, guide))
+        return place(prior, guess, knee=NU_KNEE * (one.kind == "nu"))
 
     def _guess(self, one: Parameter, guide: Guide) -> Guess:
         n = self.regression.design.rows.count
         if one.kind == "nu":
-            return Guess(guide.nu, guide.nu / 2)
+            return Guess(guide.nu, guide.nu * min(0.5, (2 + guide.nu) / math.sqrt(n)))
         if one.group is None:
             return Guess(guide.sigma, guide.sigma / math.sqrt(2 * n))
         g, count = self.regression.groups.index(one.group), len(one.group.levels)

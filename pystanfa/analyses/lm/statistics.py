@@ -1,5 +1,6 @@
 """The sufficient statistics of a linear model with normal errors, gathered in one pass."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -28,12 +29,12 @@ class Regression:
     @property
     def starts(self) -> list[int]:
         """Where each factor's effects begin, and where the last one's end."""
-        return np.cumsum([0, *(g.width * len(g.levels) for g in self.groups)]).tolist()
+        return [0, *itertools.accumulate(g.width * len(g.levels) for g in self.groups)]
 
     @property
     def offsets(self) -> Floats:
         """What centring the outcome took from each coefficient."""
-        return self.y_centre * (np.arange(len(self.x_centre)) == 0)
+        return np.where(np.arange(len(self.x_centre)) == 0, self.y_centre, 0.0)
 
     def chunks(self) -> Iterator[tuple[slice, Floats, Floats, sparse.csr_array]]:
         """Successive rows, with their centred outcome and predictors and their group design."""
