@@ -63,16 +63,21 @@ def coefficient_table(names: Sequence[str], table: Floats, level: float) -> text
     return text.Table(["", "estimate", "SE", "t", "p", f"{text.mass_label(level)} CI"], rows)
 
 
-def loo_notes(n_bad: int, most_refits: int, limit: float) -> tuple[str, ...]:
-    """What became of the rows on which importance sampling failed."""
-    refitted, left = min(n_bad, most_refits), max(n_bad - most_refits, 0)
-    high = f"with a Pareto k above {limit:.2g}"
-    done = f"The model was fitted again for {text.plural(refitted, 'row')} {high}."
-    undone = (
-        f"The estimate is too optimistic: it rests on {text.plural(left, 'row')} {high}. "
-        f"loo(refit={n_bad}) fits the model again for each."
+def loo_sentences(pareto_k: Floats | None, n_refitted: int) -> list[str]:
+    """How well importance sampling did, and what was done where it failed."""
+    if pareto_k is None:
+        return []
+    refitted = f"The model was fitted again for the worst {text.plural(n_refitted, 'row')}."
+    return [f"The largest Pareto k was {pareto_k.max():.2f}."] + [refitted] * bool(n_refitted)
+
+
+def loo_note(n_bad: int, most_refits: int, limit: float) -> tuple[str, ...]:
+    """The note on rows on which importance sampling failed, and that were not refitted."""
+    note = (
+        f"This may be too optimistic: it rests on {text.plural(n_bad - most_refits, 'row')} "
+        f"with a Pareto k above {limit:.2g}. loo(refit={n_bad}) fits the model again for each."
     )
-    return (done,) * bool(refitted) + (undone,) * bool(left)
+    return (note,) * (n_bad > most_refits)
 
 
 def waic_note(penalties: Floats) -> tuple[str, ...]:
@@ -80,8 +85,3 @@ def waic_note(penalties: Floats) -> tuple[str, ...]:
     count = int((penalties > _WAIC_LIMIT).sum())
     note = f"The penalty is above {_WAIC_LIMIT} for {text.plural(count, 'row')}: prefer loo()."
     return (note,) * bool(count)
-
-
-def thinning_note(used: int, total: int) -> tuple[str, ...]:
-    """The note on a sum over so many rows that fewer draws served."""
-    return (f"With this many rows, {used:,} of the {total:,} draws were used.",) * (used < total)

@@ -173,11 +173,20 @@ def test_a_prior_far_from_the_data_can_win():
 
 
 def test_student_resists_an_outlier():
-    data = experiment(20, sd=0)
-    clean = sfa.lm("y ~ x", data).classical().coefficients.loc["x"]
+    # The reference is a grid over the slope, log sigma and log(nu - 1).
+    data = experiment(8, sd=0)
     data.loc[0, "y"] = 1e12
-    fit = sfa.lm("y ~ x", data, family="student")
-    assert fit["x"].median() == approx(clean.estimate, abs=clean.se)
+    fit = sfa.lm("y ~ x", data, family="student", priors={"Intercept": sfa.Point(6.5)})
+    slope, sigma, excess = np.ix_(
+        np.linspace(-1.5, 2.5, 41), np.geomspace(0.15, 3, 31), np.geomspace(1e-4, 2, 41)
+    )
+    log = fit.priors["sigma"].logpdf(sigma) + fit.priors["nu"].logpdf(1 + excess)
+    log = log + np.log(sigma * excess)
+    for x, y in zip(data.x - data.x.mean(), data.y, strict=True):
+        log = log + stats.t.logpdf(y, 1 + excess, 6.5 + slope * x, sigma)
+    for name, values in {"x": slope, "sigma": sigma, "nu": 1 + excess}.items():
+        found = fit.summary().loc[name]
+        assert found["mean"] == approx(np.sum(special.softmax(log) * values), abs=4 * found.mcse)
 
 
 def test_collinear_columns_under_proper_priors():
@@ -202,9 +211,22 @@ def test_saved_fits_keep_their_group_effects(known, tmp_path):
         pd.testing.assert_frame_equal(copy.predict(), fit.predict())
 
 
-@pytest.mark.parametrize("view", ["plot", "plot_effects", "plot_group_effects", "plot_predictive"])
-def test_figures_take_any_label(view, tmp_path):
+def test_figures_take_any_label(tmp_path):
     data = DATA.rename(columns={"x": "cost in $ (or $_^)"}).replace({"f": {"a": r"$\bad{$"}})
-    fit = sfa.lm("y ~ `cost in $ (or $_^)` * f + C(item) + (1 | s)", data, draws=400)
-    getattr(fit, view)().save(tmp_path / "figure.png", verbose=False)
-    assert (tmp_path / "figure.png").stat().st_size > 8_000
+    fit = sfa.lm("y ~ `cost in $ (or $_^)` * f + C(school) + (1 | s)", data, draws=400)
+    figures = [
+        fit.plot("sigma"),
+        fit.plot_effects(),
+        fit.plot_group_effects(),
+        fit.plot_predictive(),
+    ]
+    for figure in figures:
+        figure.save(tmp_path / "figure.png", verbose=False)
+        assert (tmp_path / "figure.png").stat().st_size > 8_000
+
+
+def test_conditional_effects_are_predictions(cars):
+    curves = cars.plot_effects("wt:cyl").data
+    rows = {"wt": curves.x, "cyl": np.array([4, 6, 8])[curves.colour.astype(int)]}
+    expected = cars.predict(rows, kind="mean")[["median", "hdi_low", "hdi_high"]]
+    assert curves[["median", "low", "high"]].to_numpy() == approx(expected.to_numpy())

@@ -12,7 +12,7 @@ from pystanfa.inputs.design import Rows
 from pystanfa.posterior.predictive_accuracy import log_mean_exp, psis_loo, standard_error
 from pystanfa.records import Floats, Ints, record
 from pystanfa.results.base import Result
-from pystanfa.views import text
+from pystanfa.views import lm_text, text
 
 
 @record("accuracy")
@@ -21,12 +21,14 @@ class Accuracy(Result):
 
     `pointwise` has its part for each row of the fit, and `lppd` the same for the row as it was
     fitted. For LOO, `pareto_k` says how reliable importance sampling was for each row, and
-    `refitted` lists the rows for which the model was fitted again instead.
+    `refitted` lists the rows for which the model was fitted again instead. `notes` say where
+    the estimate cannot be trusted.
     """
 
     criterion: str
     pointwise: Floats
     lppd: Floats
+    n_draws: int
     pareto_k: Floats | None = None
     refitted: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
@@ -52,17 +54,17 @@ class Accuracy(Result):
             f"The expected log predictive density by {self.criterion} was {self.elpd:.1f} "
             f"(SE {self.se:.1f}), with {self.p:.1f} effective parameters."
         )
-        return " ".join([sentence, *self.notes])
+        return " ".join(
+            [sentence, *lm_text.loo_sentences(self.pareto_k, len(self.refitted)), *self.notes]
+        )
 
     def _page(self) -> text.Page:
         rows = [["elpd", f"{self.elpd:.1f}", f"{self.se:.1f}"]]
         rows.append(["p", f"{self.p:.1f}", f"{standard_error(self.lppd - self.pointwise):.1f}"])
-        largest = (
-            "" if self.pareto_k is None else f"The largest Pareto k is {self.pareto_k.max():.2f}."
-        )
-        title = f"{self.criterion} on {text.plural(len(self.pointwise), 'row')}"
+        checks = " ".join(lm_text.loo_sentences(self.pareto_k, len(self.refitted)))
+        title = f"{self.criterion} on {len(self.pointwise):,} rows, from {self.n_draws:,} draws"
         table = text.Table(["", "estimate", "SE"], rows)
-        return text.Page(title, [table, largest, text.notes_block(self.notes)])
+        return text.Page(title, [table, checks, text.notes_block(self.notes)])
 
 
 def log_density(effects: Effects, residuals: Floats, inflation: Floats | float = 1.0) -> Floats:

@@ -57,9 +57,8 @@ class LinearFit(PredictingFit):
         bad = np.argsort(-k)[: np.sum(k > k_limit(used))].tolist()
         pointwise = elpd.copy()
         pointwise[bad[:most]] = [self._held_out(row) for row in bad[:most]]
-        notes = lm_text.loo_notes(len(bad), most, k_limit(used))
-        notes += lm_text.thinning_note(used, self.n_draws)
-        return Accuracy("LOO", pointwise, lppd.copy(), k.copy(), tuple(sorted(bad[:most])), notes)
+        notes, refitted = lm_text.loo_note(len(bad), most, k_limit(used)), tuple(sorted(bad[:most]))
+        return Accuracy("LOO", pointwise, lppd.copy(), used, k.copy(), refitted, notes)
 
     @cached_property
     def _importance(self) -> tuple[Floats, Floats, Floats, int]:
@@ -103,8 +102,8 @@ class LinearFit(PredictingFit):
         """
         effects = self._posterior_effects("waic")
         lppd, penalty = accuracy.waic(effects)
-        notes = lm_text.waic_note(penalty) + lm_text.thinning_note(effects.count, self.n_draws)
-        return Accuracy("WAIC", lppd - penalty, lppd, notes=notes)
+        notes = lm_text.waic_note(penalty)
+        return Accuracy("WAIC", lppd - penalty, lppd, effects.count, notes=notes)
 
     def _posterior_effects(self, method: str) -> Effects:
         if self.prior_only:
