@@ -37,7 +37,8 @@ def read_calls(
         raise TypeError(f"analysis must be a function such as sfa.t_test, not {analysis!r:.60}.")
     whole = functools.partial(analysis, *args, **kwargs)  # This also unwraps a user's partial.
     function, signature = whole.func, inspect.signature(whole.func)
-    is_ours = inspect.isfunction(function) and function.__module__.startswith("pystanfa.")
+    # Not __module__, which functools.wraps copies to a user's wrapper.
+    is_ours = getattr(function, "__globals__", {}).get("__name__", "").startswith("pystanfa.")
     if is_ours and "data" not in signature.parameters:
         raise TypeError(
             f"batch needs an analysis that takes data=, and {function.__name__} does not."
@@ -56,7 +57,7 @@ def read_calls(
         key: list(value) if isinstance(value, Iterator) else value for key, value in given.items()
     }
     calls, frame = [], None if is_ours else table.frame()
-    for outcome, choice in _outcomes(given):
+    for outcome, choice in _outcomes(given, (str, int) if is_ours else (str,)):
         named = given | choice
         positional = [named.pop(at) for at in range(len(whole.args))]
         run = functools.partial(function, *positional, **named)
@@ -65,7 +66,9 @@ def read_calls(
     return calls
 
 
-def _outcomes(given: dict[Any, Any]) -> list[tuple[str | None, dict[Any, Any]]]:
+def _outcomes(
+    given: dict[Any, Any], name_types: tuple[type, ...]
+) -> list[tuple[str | None, dict[Any, Any]]]:
     """Each outcome's label, and the items that stand in for the lists among the arguments."""
     lists = {
         key: list(value)
@@ -73,7 +76,7 @@ def _outcomes(given: dict[Any, Any]) -> list[tuple[str | None, dict[Any, Any]]]:
         if (isinstance(key, int) or key in TAKES_LISTS)
         and is_list_like(value)
         and not isinstance(value, Mapping)
-        and all(isinstance(item, str) for item in value)
+        and all(isinstance(item, name_types) for item in value)
     }
     if not lists:
         return [(None, {})]
@@ -84,7 +87,7 @@ def _outcomes(given: dict[Any, Any]) -> list[tuple[str | None, dict[Any, Any]]]:
             f"and not be empty; got {' and '.join(str(len(items)) for items in lists.values())}."
         )
     rows = zip(*lists.values(), strict=True)
-    return [(", ".join(row), dict(zip(lists, row, strict=True))) for row in rows]
+    return [(", ".join(map(str, row)), dict(zip(lists, row, strict=True))) for row in rows]
 
 
 def _texts(run: "functools.partial[Any]", signature: inspect.Signature) -> list[object]:

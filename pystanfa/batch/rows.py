@@ -57,7 +57,8 @@ def stack(
     labels: pd.DataFrame, results: list[Rows], promised: tuple[str, ...], with_notes: bool
 ) -> pd.DataFrame:
     """One table, with each row of `labels` beside its result. A failure takes one empty row."""
-    columns = list(dict.fromkeys([*promised, *(name for one in results for name in one.columns)]))
+    returned = dict.fromkeys([*promised, *(name for one in results for name in one.columns)])
+    columns = [name for name in returned if name not in labels]
     cells, owners = [], []
     for at, one in enumerate(results):
         for row in one.values or [()]:

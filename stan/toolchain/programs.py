@@ -13,7 +13,7 @@ from pathlib import Path
 from .cmdstan import HERE, LINK_FLAGS, CmdStan
 from .store import BuildError, built, run
 
-# A compiler takes up to 2 GB on Stan's templates.
+# A compiler takes up to 3 GB on Stan's templates.
 _MOST_JOBS = 4
 _INCLUDE = re.compile(r"^([ \t]*)#include[ \t]+[\"<]?([\w./-]+)[\">]?.*$", re.MULTILINE)
 

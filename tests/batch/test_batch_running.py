@@ -1,5 +1,6 @@
 """Workers, clusters, the cache, and runs that are cut short."""
 
+import functools
 import os
 import pickle
 import signal
@@ -168,3 +169,12 @@ def test_ctrl_c_leaves_no_process_and_no_file(tmp_path):
     _, alive = psutil.wait_procs(family, timeout=5)
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
     assert [path for path in (tmp_path / "tmp").rglob("*") if path.is_file()] == []
+
+
+def test_a_wrapper_is_not_mistaken_for_the_analysis_that_it_wraps(tmp_path):
+    @functools.wraps(sfa.t_test_bf)
+    def shifted(formula, **options):
+        return sfa.t_test_bf(formula, mu=1, **options)
+
+    run(genes(1), cache=tmp_path)
+    assert_frame_equal(run(genes(1), shifted, cache=tmp_path), run(genes(1), mu=1))

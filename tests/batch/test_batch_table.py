@@ -199,3 +199,13 @@ def test_only_the_bar_is_printed(study, capsys):
     assert capsys.readouterr() == ("", "")
     bayes_factors(study, progress=True)
     assert "/2" in capsys.readouterr().err
+
+
+def test_numbered_columns(study):
+    table = batch(sfa.t_test_bf, [0, 1], data=pd.DataFrame(study[["y", "z 2"]].to_numpy()))
+    assert list(table.outcome) == ["0", "1"] and table.bf10[0] == sfa.t_test_bf(study.y).bf10
+
+
+def test_a_label_that_a_function_returns_is_given_once(study):
+    table = batch(lambda data: data[["site", "y"]].head(1), data=study, by="site")
+    assert list(table) == ["site", "y", "failure"] and list(table.y) == list(study.y[:2])
