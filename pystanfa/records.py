@@ -2,8 +2,8 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TypeAlias, TypeVar, dataclass_transform
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -31,10 +31,16 @@ def record(name: str, *, eq: bool = False) -> Callable[[type[T]], type[T]]:
     def register(cls: type[T]) -> type[T]:
         has_repr = cls.__repr__ is not object.__repr__
         made = dataclass(frozen=True, eq=eq, repr=not has_repr)(cls)
+        made.__getstate__ = _fields_only  # type: ignore[assignment]
         RECORDS[name] = made
         return made
 
     return register
+
+
+def _fields_only(self: Any) -> dict[str, Any]:
+    """What a pickle holds: not the cached properties, which may be large, or hold functions."""
+    return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
 def fingerprint(*arrays: ArrayLike) -> str:

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from scipy import stats
@@ -118,9 +119,14 @@ def _decorrelate(pairs: Floats, shift: Floats, scale: Floats, tilt: float) -> _W
 
 @record("correlation")
 class RobustCorrelation(robust.RobustModel):
-    """A bivariate Student t, or normal, distribution for pairs."""
+    """A bivariate Student t, or normal, distribution for pairs.
+
+    `centres` are the modes found so far, as rho, both means and both scales. The pairs are
+    whitened by the last, or by a rough fit.
+    """
 
     pairs: Samples
+    centres: tuple[Floats, ...] = ()
 
     @classmethod
     def of(cls, pairs: Samples, given: object, likelihood: str) -> "RobustCorrelation":
@@ -142,7 +148,24 @@ class RobustCorrelation(robust.RobustModel):
 
     @cached_property
     def _white(self) -> _Whitened:
-        return _whiten(self._ordered, self.robust)
+        if not self.centres:
+            return _whiten(self._ordered, self.robust)
+        centre = self.centres[-1]
+        return _decorrelate(self._ordered, centre[1:3], centre[3:], float(centre[0]))
+
+    def recentred(self, mode: Mapping[str, Floats]) -> Self | None:
+        """Whitened at the mode, where the nodes are exact and the sampler's units fit."""
+        shift, scale, tilt, x, _ = self._white
+        centre = np.array([mode[name] for name in ("rho", *_MEANS, *_SCALES)])
+        gaps = [
+            np.arctanh(centre[:1]) - math.atanh(tilt),
+            (centre[1:3] - shift) / scale,
+            np.log(centre[3:] / scale),
+        ]
+        is_near = np.abs(np.concatenate(gaps)).max() < max(0.05, 3 / math.sqrt(len(x)))
+        if is_near or not self.robust or len(self.centres) == 3:
+            return None
+        return replace(self, centres=(*self.centres, centre), level=0)
 
     @cached_property
     def _nodes(self) -> tuple[Floats, Floats, Floats]:

@@ -217,7 +217,7 @@ class Best(robust.RobustModel):
         nu = {"nu": robust.NU} if self.robust else {}
         if len(self._groups) == 1:
             mu, sigma = self._groups[0][:2]
-            what = f"difference, {direction}" if self.samples.paired else f"of {direction}"
+            what = f"difference ({direction})" if self.samples.paired else f"of {direction}"
             effect = Quantity(
                 "effect size", 0, inputs=(mu, sigma), formula=lambda m, s: (m - null) / s
             )

@@ -17,13 +17,13 @@ class Problem:
 
     `geometry` says how to warm up. "smooth": the curvature at the mode is a good metric.
     "skewed": it is only a first guess. "hierarchical": the mode misleads, so a dense metric is
-    learnt from draws. "large": so is a diagonal one. Modes are sought from `u = 0` and from
-    each of `starts`.
+    learnt from draws. "large": so is a diagonal one. "standard": `u` is so nearly standard normal
+    that it needs none. Modes are sought from `u = 0` and from each of `starts`.
     """
 
     program: str
     data: Mapping[str, Any]
-    geometry: Literal["smooth", "skewed", "hierarchical", "large"] = "smooth"
+    geometry: Literal["smooth", "skewed", "hierarchical", "large", "standard"] = "smooth"
     starts: Sequence[Sequence[float]] = ()
 
     @cached_property

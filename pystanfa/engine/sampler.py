@@ -115,7 +115,7 @@ def sample(
 
 
 def _read_draws(path: Path, columns: list[int], length: int) -> Floats:
-    """cmdstanpy's reader would parse every column, through Polars, which a fork can deadlock."""
+    """Some columns of a chain's last `length` rows."""
     lines = [line for line in path.read_text().splitlines() if line and line[0] != "#"]
     return np.loadtxt(lines[-length:], delimiter=",", comments=None, usecols=columns)
 
@@ -136,7 +136,8 @@ def _run(model: Any, options: dict[str, Any], folder: Path, report: Callable[[in
                     read[path] = file.tell()
                 rows += text.count(b"\n") - text.count(b"#")
             report(rows)
-        job.result()
+        with contextlib.suppress(_Finished):
+            job.result()
     except RuntimeError as error:
         raise ConvergenceError(
             "Stan stopped before it finished sampling. Priors that rule the data out can cause "
@@ -166,21 +167,33 @@ def _available_cores() -> int:
     return int(joblib.cpu_count())
 
 
+class _Finished(Exception):
+    """CmdStan has written its draws."""
+
+
 @cache
 def _model(program: str) -> Any:
     from cmdstanpy import CmdStanModel
 
     logging.getLogger("cmdstanpy").addFilter(_is_not_ours)
 
+    def finish() -> None:
+        raise _Finished
+
     class Compiled(CmdStanModel):
         exe_info = cache(CmdStanModel.exe_info)  # Otherwise each run starts a second process.
+
+        def _run_cmdstan(self, runset: Any, *args: Any, **kwargs: Any) -> None:
+            threading.current_thread().name = _THREAD
+            super()._run_cmdstan(runset, *args, **kwargs)
+            # Next, `sample` would parse the draws just to validate them. That takes a sixth of a
+            # small fit, and uses Polars where it is installed, which hangs in a forked process.
+            if runset._check_retcodes():
+                runset.raise_for_timeouts = finish
 
     return Compiled(exe_file=executable(program))
 
 
 def _is_not_ours(entry: logging.LogRecord) -> bool:
     """Silence cmdstanpy about our runs, and leave it alone about the user's own."""
-    is_chatter = entry.funcName == "_run_cmdstan" and any(
-        thread.name.startswith(_THREAD) for thread in threading.enumerate()
-    )
-    return not (is_chatter or str(entry.threadName).startswith(_THREAD))
+    return not str(entry.threadName).startswith(_THREAD)

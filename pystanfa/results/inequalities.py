@@ -124,8 +124,8 @@ def _simulated_odds(hits: Bools) -> Odds | str:
     share = float(hits.mean())
     if min(share, 1 - share) * hits.size < 25:
         return (
-            f"this hypothesis, or its complement, has a prior probability below {25 / hits.size:.1g}: "
-            "too small to give a Bayes factor. Its prob_h1 and posterior are still there."
+            "this hypothesis, or its complement, has a prior probability below "
+            f"{25 / hits.size:.1g}, which is too small to estimate."
         )
     error = hits.mean(axis=1).std(ddof=1) / math.sqrt(REPLICATES)
     return Odds(special.logit(share), float(error / (share * (1 - share))))
@@ -168,6 +168,5 @@ def _vague_odds(contrast: Contrast, hypothesis: Hypothesis) -> Odds | str:
             return Odds(special.logit(share))
     return (
         f"the prior odds of {hypothesis.text!r} depend on the arbitrary width of the vague default "
-        f"prior on {', '.join(contrast.vague)}, so it has no Bayes factor; its prob_h1 and posterior "
-        f"are still there. {contrast.model.prior_advice}"
+        f"prior on {', '.join(contrast.vague)}. {contrast.model.prior_advice}"
     )

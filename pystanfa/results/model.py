@@ -80,8 +80,15 @@ class Model(ABC):
         The arrays have any leading axes, for draws.
         """
 
+    def recentred(self, mode: Mapping[str, Floats]) -> Self | None:
+        """The model standardised around its posterior's `mode`, if its own guess was far off."""
+        return None
+
     def refined(self, parameters: Mapping[str, Floats]) -> Self | None:
-        """A more exact model, if this one's fast path is off at these few parameter values."""
+        """A more exact model, if this one's fast path is off at these few parameter values.
+
+        Its `u` means the same.
+        """
         return None
 
     @property

@@ -28,6 +28,7 @@ _PLANS = {
     "skewed": (Plan(400, 0.95), *_CAREFUL),
     "hierarchical": (Plan(400, 0.85), Plan(600, 0.96), *_CAREFUL),
     "large": (Plan(500, 0.85), Plan(1000, 0.96), *_CAREFUL),
+    "standard": (Plan(100, 0.75, learns_metric=False), Plan(1000, 0.96), *_CAREFUL),
 }
 
 
@@ -72,8 +73,11 @@ def _sample_or_refine(
     modes = []
     if problem.geometry in ("smooth", "skewed"):
         modes = find_modes(density.gradient, density.size, problem.starts)
-    if modes and not prior_only and (better := model.refined(named(modes[0].draw(5, rng, 2.0)))):
-        return better
+    if modes and not prior_only:
+        probes = modes[0].draw(3, rng, 2.5)
+        around = named(np.concatenate([probes, 2 * modes[0].centre - probes]))
+        if better := model.recentred(named(modes[0].centre)) or model.refined(around):
+            return better
 
     plans = _PLANS[
         "skewed" if problem.geometry == "smooth" and len(modes) != 1 else problem.geometry
@@ -115,7 +119,7 @@ def _first_guess(
     if not modes:
         ones = np.ones(density.size)
         inits = rng.uniform(-1, 1, (CHAINS, density.size))
-        return inits, ones if problem.geometry == "large" else np.diag(ones)
+        return inits, ones if problem.geometry in ("large", "standard") else np.diag(ones)
     homes = [modes[chain % len(modes)] for chain in range(CHAINS)]
     inits = np.concatenate([mode.draw(1, rng) for mode in homes])
     # Where the approximation is poor, a draw from it can land far out on a cliff.

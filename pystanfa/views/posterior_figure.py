@@ -106,6 +106,8 @@ def histogram(one: Distribution, low: float, high: float, bins: int = 48) -> pd.
 def _title(one: Distribution, ends: Interval, name: str, width: int) -> str:
     median, interval = text.estimate(one, ends)
     heading = f"{one.label[:1].upper()}{one.label[1:]}" if one.label else one.name
+    if len(heading) > width:
+        heading = heading.replace(" (", "\n(", 1)
     numbers = f"median {median}, {name} {interval}"
     lines = [heading, numbers if len(numbers) <= width else f"median {median}\n{name} {interval}"]
     if one.comp is not None:
