@@ -97,7 +97,7 @@ def _log_logit_beta(w: Floats, a: float, b: float) -> Floats:
 def _log_dirichlet_mean(counts: Floats, a: Floats) -> Floats:
     """Log mean of prod(p ** counts) over the last axis, for p ~ Dirichlet(a, ..., a)."""
     cells = _log_rising(a[..., None], counts).sum(axis=-1)
-    return cells - _log_rising(a * counts.shape[-1], counts.sum(axis=-1))
+    return np.asarray(cells - _log_rising(a * counts.shape[-1], counts.sum(axis=-1)))
 
 
 def _log_rising(a: Floats, k: Floats) -> Floats:

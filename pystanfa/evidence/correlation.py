@@ -70,7 +70,8 @@ def _two_sided(z: Floats, n: Floats, shape: Floats) -> Floats:
 def _series(b: Floats, c: Floats, z: Floats) -> Floats:
     """Sum 2F1(b, b; c; z), whose terms are all positive. NaN where that takes too many."""
     out = np.full(len(z), np.nan)
-    rows, term, total = np.arange(len(z)), np.ones(len(z)), np.ones(len(z))
+    rows: Ints = np.arange(len(z))
+    term, total = np.ones_like(z), np.ones_like(z)
     with np.errstate(over="ignore", under="ignore"):
         for start in range(0, _MAX_TERMS, _TERMS_PER_CHECK):
             for j in range(start, start + _TERMS_PER_CHECK):
@@ -80,7 +81,8 @@ def _series(b: Floats, c: Floats, z: Floats) -> Floats:
             out[rows[done]] = total[done]
             if done.all():
                 break
-            rows, term, total, b, c, z = (array[~done] for array in (rows, term, total, b, c, z))
+            rows = rows[~done]
+            term, total, b, c, z = (array[~done] for array in (term, total, b, c, z))
     return out
 
 

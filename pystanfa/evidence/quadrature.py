@@ -1,7 +1,7 @@
 """Adaptive quadrature in logs, for many one-dimensional integrals at once."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -115,9 +115,8 @@ def _refine(log_f: LogIntegrand, edges: Floats) -> tuple[_Panels, Floats]:
             return panels, total
         low, high = panels.low[rough, None], panels.high[rough, None]
         finer = _evaluate(log_f, panels.row[rough], _between(low, high, _SPLIT))
-        panels = _Panels(
-            *(np.concatenate([old[~rough], new]) for old, new in zip(panels, finer, strict=True))
-        )
+        pairs: Iterable[tuple[Any, Any]] = zip(panels, finer, strict=True)
+        panels = _Panels._make(np.concatenate([old[~rough], new]) for old, new in pairs)
     raise ArithmeticError("an integral did not converge")
 
 

@@ -53,8 +53,8 @@ def log_bf_t(t: Floats | float, n_eff: Floats | float, df: Floats | float, prior
 
 def posterior_grid_t(t: float, n_eff: float, df: float, prior: Prior) -> Floats:
     """Values of ``delta`` that resolve its posterior density."""
-    columns = np.array([[t], [n_eff], [df]], dtype=float)
-    u = resolving_grid(_integrand(*columns, prior=prior), _edges(*columns, prior=prior)[0])
+    ts, ns, dfs = np.array([[t], [n_eff], [df]], dtype=float)
+    u = resolving_grid(_integrand(ts, ns, dfs, prior), _edges(ts, ns, dfs, prior)[0])
     return np.unique(_delta(u, prior))
 
 
@@ -114,7 +114,7 @@ def _over_g(t: Floats, n_eff: Floats, df: Floats, prior: Cauchy) -> Floats:
     explained = variance * shrink * excess / (1 + excess)
     against = np.log((np.exp(log_weight) * _scaled_tail(explained, (df + 1) / 2)).sum(axis=0))
     # The two halves average to the whole, and the smaller is computed, so nothing cancels.
-    return np.where(side * t < 0, against, both + np.log(2 - np.exp(against - both)))
+    return np.asarray(np.where(side * t < 0, against, both + np.log(2 - np.exp(against - both))))
 
 
 def _scaled_tail(z: Floats, a: Floats) -> Floats:
@@ -134,8 +134,8 @@ def _scaled_tail(z: Floats, a: Floats) -> Floats:
 def _over_delta(t: Floats, n_eff: Floats, df: Floats, prior: Prior) -> Floats:
     """Integrate the likelihood ratio against any prior."""
 
-    def kernel(*columns: Floats) -> Floats:
-        return log_integral(_integrand(*columns, prior=prior), _edges(*columns, prior=prior))
+    def kernel(ts: Floats, ns: Floats, dfs: Floats) -> Floats:
+        return log_integral(_integrand(ts, ns, dfs, prior), _edges(ts, ns, dfs, prior))
 
     return in_chunks(kernel, 128, t, n_eff, df)
 

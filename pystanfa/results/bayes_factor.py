@@ -48,6 +48,8 @@ class BayesFactor(Result, Evidence):
                 f"{what} needs one Bayes factor, but this result holds an array of shape "
                 f"{self.log.shape}. Call the test with the one statistic that you want."
             )
+        if np.isnan(self.log) and not self.refusal:
+            raise ValueError(f"{what} needs a Bayes factor, but the statistic was missing.")
 
     @property
     def posterior(self) -> Posterior:
@@ -72,6 +74,8 @@ class BayesFactor(Result, Evidence):
 
         effect = self._effect()
         if effect is None:
+            if not np.ndim(self.log):
+                self._need_one("plot()")
             return evidence_scale.plot_strength(self)
         return evidence_figure.plot_effect(self, effect)
 

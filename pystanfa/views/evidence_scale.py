@@ -1,6 +1,8 @@
 """Bayes factors on a log scale that is marked with the grades of evidence."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -60,7 +62,7 @@ def plot_robustness(evidence: Evidence, curve: Curve, used: float, name: str) ->
     caption = f"The point marks the prior that was used: {evidence_text.headline(evidence)}."
     curve = curve._replace(at=np.log2(curve.at))
     step = math.ceil((np.ptp(curve.at) + 1) / 9)
-    breaks = np.arange(math.ceil(curve.at[0] / step) * step, curve.at[-1] + 1e-9, step)
+    breaks = np.arange(math.ceil(curve.at[0] / step) * step, curve.at[-1] + 1e-9, step).tolist()
     labels = [f"{2.0**k:g}" if k >= 0 else f"1/{2.0**-k:g}" for k in breaks]
     return (
         _line(_graded(curve.log, "The Bayes factor under other priors", evidence, name), curve)
@@ -161,9 +163,9 @@ def _power(exponent: int) -> str:
     return "10" + str(exponent).translate(_SUPERSCRIPTS)
 
 
-def _whole_breaks(limits: tuple[float, float]) -> Floats:
-    return np.unique(np.round(style.tick_breaks(limits)))
+def _whole_breaks(limits: tuple[float, float]) -> list[float]:
+    return sorted({round(at) for at in style.tick_breaks(limits)})
 
 
-def _whole_labels(breaks: Floats) -> list[str]:
+def _whole_labels(breaks: Sequence[Any]) -> list[str]:
     return [f"{at:,.0f}" for at in breaks]

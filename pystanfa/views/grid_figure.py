@@ -25,10 +25,10 @@ def plot_box(hyps: Floats | Sequence[str], panels: dict[str, Floats]) -> p9.ggpl
         figure += p9.geom_line(size=0.8)
     figure += style.theme(5.6, 5.6)
     if named:
-        shown = np.arange(0, len(hyps), len(hyps) // 40 + 1)
+        shown = list(range(0, len(hyps), len(hyps) // 40 + 1))
         upright = len(hyps) <= 6
         width, lines = (72 // len(hyps), 3) if upright else (24, 1)
-        labels = [style.literal(hyps[i], width, lines) for i in shown]
+        labels = [style.literal(str(hyps[i]), width, lines) for i in shown]
         figure += p9.scale_x_continuous(breaks=shown, labels=labels, expand=(0, 0.5))
         figure += p9.theme(axis_text_x=p9.element_text(rotation=0 if upright else 90))
     else:

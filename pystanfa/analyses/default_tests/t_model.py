@@ -7,7 +7,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pystanfa.analyses.robust import NU_GUESS
 from pystanfa.analyses.t_test import Best
 from pystanfa.engine.density import Density
 from pystanfa.engine.errors import ConvergenceError
@@ -70,10 +69,7 @@ class EffectSizeModel(Best):
         """The data for effect_size.stan. Its density omits a constant that all priors share."""
         groups, size = self._groups, self._size
         width = max(len(g.nodes) for g in groups)
-        rows = [
-            place(prior, NU_GUESS if name == "nu" else None).row
-            for name, prior in self.priors.items()
-        ]
+        placed = [place(self.priors["eff_size"], None), *self.placed_nu(False)]
         places = np.zeros((1, 2 * len(groups))) if self.places is None else self.places
         distances = np.square(places[:, None] - places).sum(axis=-1)
         sharpness = 2 * _WALL / distances[distances > 0].min(initial=math.inf)
@@ -87,7 +83,7 @@ class EffectSizeModel(Best):
             "anchor": [len(g.standard) * (i in self.held) for i, g in enumerate(groups)],
             "robust": int(self.robust),
             "unequal": int(not self.equal_var),
-            "priors": rows,
+            "priors": [one.row for one in placed],
             "K": size,
             "start": np.zeros(size) if self.start is None else self.start,
             "root": np.eye(size) if self.root is None else self.root,

@@ -136,7 +136,7 @@ class SampledTTest:
         model = (
             f"{self._likelihood}, {', '.join(priors)}, and a prior on the standardised effect "
             f"size. Each hypothesis was sampled in Stan (at least {_DRAWS[0]:,} draws, seed "
-            f"{self.seed}), and its marginal likelihood found by bridge sampling (Meng and Wong 1996)"
+            f"{self.seed}), and bridged to its marginal likelihood (Meng and Wong 1996)"
         )
         name = f"{'robust ' * self.robust}{self.observations.design} t test"
         name += " with unequal variances" * (not self.equal_var)

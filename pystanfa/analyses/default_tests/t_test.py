@@ -6,6 +6,7 @@ from pystanfa.analyses.default_tests.effect_size import DEFAULT_PRIOR, read_hypo
 from pystanfa.analyses.default_tests.result import DefaultBayesFactor, run
 from pystanfa.analyses.default_tests.t_data import LEAST_VALUES, Observations
 from pystanfa.analyses.default_tests.t_exact import ExactTTest
+from pystanfa.analyses.default_tests.t_sampled import SampledTTest
 from pystanfa.inputs.columns import Column, Frame
 from pystanfa.inputs.options import (
     DEFAULT_SEED,
@@ -92,8 +93,6 @@ def t_test_bf(
         equal_var = True
         notes += (f"A {observations.design} test has one variance, so equal_var has no effect.",)
     if robust or not equal_var:
-        from pystanfa.analyses.default_tests.t_sampled import SampledTTest
-
         return run(SampledTTest(observations, hypotheses, equal_var, robust, seed, notes), cache)
     t = float(observations.t(sizes))
     return run(ExactTTest(t, tuple(sizes), hypotheses, observations, notes), cache)
