@@ -53,7 +53,12 @@ class AnovaPosterior(Result):
 
     @classmethod
     def of(
-        cls, evidence: ModelEvidence, positions: Ints, draws: int, cred_mass: float
+        cls,
+        evidence: ModelEvidence,
+        positions: Ints,
+        draws: int,
+        cred_mass: float,
+        progress: bool | None = None,
     ) -> "AnovaPosterior":
         """Take at least `draws` draws."""
         sampled = posterior_draws(
@@ -63,6 +68,7 @@ class AnovaPosterior(Result):
             evidence.scales,
             _CHAINS * -(-draws // _CHAINS),
             evidence.seed,
+            progress,
         )
         return cls(evidence, positions, sampled, cred_mass)
 

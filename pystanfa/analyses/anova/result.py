@@ -97,7 +97,12 @@ class Anova(Result, ModelEvidence):
         return tables.post_hoc_table(self.study, find_factor(self.study, "factor", factor), prior)
 
     def posterior(
-        self, model: str | None = None, *, draws: int = 10_000, cred_mass: float = 0.95
+        self,
+        model: str | None = None,
+        *,
+        draws: int = 10_000,
+        cred_mass: float = 0.95,
+        progress: bool | None = None,
     ) -> AnovaPosterior:
         """The effects, cell means and R^2: averaged over all models, or within one `model`."""
         most = _MOST_POSTERIOR_NUMBERS // (len(self.study.layout.owners) + 1)
@@ -105,7 +110,9 @@ class Anova(Result, ModelEvidence):
         positions = np.arange(len(self.included))
         if model is not None:
             positions = positions[[find_model(self.study, self.included, model)]]
-        return AnovaPosterior.of(self, positions, draws, options.check_mass("cred_mass", cred_mass))
+        return AnovaPosterior.of(
+            self, positions, draws, options.check_mass("cred_mass", cred_mass), progress
+        )
 
     def robustness(
         self,
@@ -114,6 +121,7 @@ class Anova(Result, ModelEvidence):
         *,
         scales: Iterable[float] | None = None,
         matched: bool = False,
+        progress: bool | None = None,
     ) -> pd.DataFrame:
         """By the fixed effects' `scale`: a model's Bayes factor, the best model, and inclusion.
 
@@ -132,7 +140,7 @@ class Anova(Result, ModelEvidence):
             first = self.ranking[1]
         second = find_model(self.study, self.included, against)
         matched = options.check_flag("matched", matched)
-        return tables.robustness_table(self, sorted(set(checked)), first, second, matched)
+        return tables.robustness_table(self, sorted(set(checked)), first, second, matched, progress)
 
     def descriptives(self, *factors: str, cred_mass: float = 0.95) -> pd.DataFrame:
         """By cell of `factors`, or of all: `n`, `mean`, `sd`, and the mean's credible interval.

@@ -68,7 +68,12 @@ def post_hoc_table(study: Study, factor: int, prior: Prior) -> pd.DataFrame:
 
 
 def robustness_table(
-    evidence: ModelEvidence, scales: Iterable[float], model: int, against: int, matched: bool
+    evidence: ModelEvidence,
+    scales: Iterable[float],
+    model: int,
+    against: int,
+    matched: bool,
+    progress: bool | None,
 ) -> pd.DataFrame:
     """By scale of the fixed effects; that of the covariates changes in proportion."""
     study, used, rows = evidence.study, evidence.scales, []
@@ -76,7 +81,9 @@ def robustness_table(
         other = evidence
         if scale != used.fixed:
             prior = replace(used, fixed=scale, covariate=used.covariate * scale / used.fixed)
-            logs, errors, _ = weigh_models(study.strata, evidence.included, prior, evidence.seed)
+            logs, errors, _ = weigh_models(
+                study.strata, evidence.included, prior, evidence.seed, progress
+            )
             other = replace(evidence, scales=prior, log_marginals=logs, errors=errors)
         logs, errors = other.against(against)
         best = study.model_label(other.included[other.ranking[0]])

@@ -29,6 +29,7 @@ def posterior_draws(
     scales: Scales,
     count: int,
     seed: int,
+    progress: bool | None = None,
 ) -> Draws:
     """Draw a model, then its g's by resampling, then sigma and the effects exactly.
 
@@ -41,7 +42,7 @@ def posterior_draws(
     distinct = -(-count // repeats)
     parts = []
     shares = np.unique_counts(resample(probabilities, distinct, rng))
-    for index, share in shown(list(zip(*shares, strict=True))):
+    for index, share in shown(list(zip(*shares, strict=True)), progress):
         likelihood, log_g = Likelihood(strata, models[index], scales), np.zeros((share, 0))
         if len(likelihood.prior_scales):
             sampler = Sampler(likelihood, seed)
