@@ -40,9 +40,10 @@ JAGS = {
 }
 RUN_JAGS = """
 suppressMessages(library(rjags))
-inits <- lapply(1:4, function(k) c(input$inits, .RNG.name = "base::Mersenne-Twister", .RNG.seed = k))
+inits <- lapply(1:4, function(k) c(input$inits, .RNG.name = "base::Super-Duper", .RNG.seed = k))
 seconds <- system.time({
-  model <- jags.model(textConnection(input$model), input$data, inits, n.chains = 4, n.adapt = 500, quiet = TRUE)
+  model <- jags.model(textConnection(input$model), input$data, inits, 
+                      n.chains = 4, n.adapt = 500, quiet = TRUE)
   update(model, 500, progress.bar = "none")
   draws <- coda.samples(model, input$parameter, 2500, progress.bar = "none")
 })[["elapsed"]]
@@ -80,7 +81,11 @@ class Case:
 
     def stan(self, length):
         model = peers.plain_stan(self.program)
-        options = {"inits": {**self.inits, "nu": 5}, "iter_sampling": length, "show_progress": False}
+        options = {
+            "inits": {**self.inits, "nu": 5},
+            "iter_sampling": length,
+            "show_progress": False,
+        }
 
         def sample():
             with tempfile.TemporaryDirectory() as folder:
@@ -120,23 +125,48 @@ def importing(modules):
 def sampling_rows(program, name, large_target):
     small, large = Case(program, 100), Case(program, 10_000)
     case, same = f"{name}, n = 100", {"tolerance": agree}
-    yield versus(case, "plain Stan", small.ours, lambda: small.stan(2500), target=2, repeats=9, **same)
-    yield versus(case, "nutpie", small.ours, small.nutpie, target=2, repeats=9, peer_repeats=5, **same)
+    yield versus(
+        case, "plain Stan", small.ours, lambda: small.stan(2500), target=2, repeats=9, **same
+    )
+    yield versus(
+        case, "nutpie", small.ours, small.nutpie, target=2, repeats=9, peer_repeats=5, **same
+    )
     slow = {"peer_repeats": 1, "warm_peer": False, **same}
     yield versus(case, "JAGS", small.ours, small.jags, target=50, **slow)
-    yield versus(f"{name}, n = 10,000", "plain Stan", large.ours, lambda: large.stan(2500), target=large_target, **slow)
+    yield versus(
+        f"{name}, n = 10,000",
+        "plain Stan",
+        large.ours,
+        lambda: large.stan(2500),
+        target=large_target,
+        **slow,
+    )
     huge = Case(program, 1_000_000)
     yield growth(f"{name}, n = 1,000,000", "n = 100", huge.fit, small.fit, at_most=15, repeats=3)
     fits = small.fit(), huge.fit()
-    yield growth(f"{name}: figure, n = 1,000,000", "n = 100", lambda: draw(fits[1]), lambda: draw(fits[0]), at_most=1.5, repeats=3)
+    yield growth(
+        f"{name}: figure, n = 1,000,000",
+        "n = 100",
+        lambda: draw(fits[1]),
+        lambda: draw(fits[0]),
+        at_most=1.5,
+        repeats=3,
+    )
 
 
 def rows():
     yield from sampling_rows("t_test", "t test", 100)
     yield from sampling_rows("correlation", "correlation", 20)
-    code = "import numpy, pystanfa; pystanfa.t_test(*numpy.random.default_rng(0).standard_t(5, (2, 10**6)), progress=False)"
+    code = "import numpy, pystanfa; x, y = numpy.random.default_rng(0).standard_t(5, (2, 10**6))"
+    code += "; pystanfa.t_test(x, y, progress=False)"
     yield limit("t test, n = 1,000,000: peak memory", peak_megabytes(code), "MB", at_most=500)
     small = Case("t_test", 100)
     summary = lambda: Run(None, seconds=timed(small.fit().summary).seconds)  # noqa: E731
     yield growth("summary() of a t test, n = 100", "the fit", summary, small.fit, at_most=0.5)
-    yield growth("import pystanfa", "pandas and scipy.stats", importing("pystanfa"), importing("pandas, scipy.stats"), at_most=1.5)
+    yield growth(
+        "import pystanfa",
+        "pandas and scipy.stats",
+        importing("pystanfa"),
+        importing("pandas, scipy.stats"),
+        at_most=1.5,
+    )

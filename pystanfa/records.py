@@ -31,7 +31,7 @@ def record(name: str, *, eq: bool = False) -> Callable[[type[T]], type[T]]:
     def register(cls: type[T]) -> type[T]:
         has_repr = cls.__repr__ is not object.__repr__
         made = dataclass(frozen=True, eq=eq, repr=not has_repr)(cls)
-        made.__getstate__ = _fields_only  # type: ignore[assignment]
+        made.__getstate__ = _fields_only  # type: ignore[method-assign]
         RECORDS[name] = made
         return made
 

@@ -203,8 +203,10 @@ class RobustCorrelation(robust.RobustModel):
             "conditional": int(not prior_only and all(one.pull > 0.8 for one in placed[1:5])),
             "prior_only": int(prior_only),
         }
-        geometry = "skewed" if n < 15 or prior_only else "smooth"
-        return Problem("correlation", data, geometry, rival_starts(placed))
+        is_skewed = n < 15 or prior_only
+        return Problem(
+            "correlation", data, "skewed" if is_skewed else "smooth", rival_starts(placed)
+        )
 
     @property
     def _units(self) -> list[tuple[float, float]]:

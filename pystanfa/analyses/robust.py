@@ -75,7 +75,8 @@ def settle_priors(
     chosen = assign_priors(given, {**keys, **classes})
     priors = {name: prior for name, prior in defaults.items() if name != "nu" or robust}
     for name in priors.keys() & chosen.keys():
-        support = {"nu": NU.bounds, "rho": (-1, 1)}.get(name, POSITIVE if "sigma" in name else ())
+        default = POSITIVE if "sigma" in name else (-math.inf, math.inf)
+        support = {"nu": NU.bounds, "rho": (-1, 1)}.get(name, default)
         priors[name] = prior = chosen[name].truncated(*support, name=name)
         if isinstance(prior, Point) and name != "nu" and prior.value in support:
             raise ValueError(

@@ -38,7 +38,7 @@ class Density:
         except RuntimeError:
             return -np.inf, np.zeros(self.size)
         finite = np.isfinite(value) and np.isfinite(slope).all()
-        return (value, slope) if finite else (-np.inf, np.zeros(self.size))
+        return (value, np.asarray(slope)) if finite else (-np.inf, np.zeros(self.size))
 
     @cached_property
     def _variables(self) -> Any:

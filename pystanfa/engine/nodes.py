@@ -34,11 +34,13 @@ def line_nodes(x: Floats, level: int) -> tuple[Floats, Floats]:
 def plane_nodes(x: Floats, y: Floats, level: int) -> tuple[Floats, Floats, Floats]:
     """Points and weights for whitened pairs, whose likelihood is nearly a function of the radius.
 
-    The rule is Gauss's along the radius, and trigonometric interpolation around it.
+    The rule is Gauss's along the radius, and trigonometric interpolation around it. Equal pairs
+    that stand together count as one point.
     """
     level += len(x) > 100_000
-    if level >= len(_PLANE_SIZES) or len(x) < 1.5 * math.prod(_PLANE_SIZES[level]):
-        return x, y, np.ones(len(x))
+    starts = np.flatnonzero(np.append(True, (x[1:] != x[:-1]) | (y[1:] != y[:-1])))
+    if level >= len(_PLANE_SIZES) or len(starts) < 1.3 * math.prod(_PLANE_SIZES[level]):
+        return x[starts], y[starts], np.diff(starts, append=len(x)).astype(float)
     radii, rays = _PLANE_SIZES[level]
     grid, spread = _binning(np.arcsinh(np.hypot(x, y)), len(x))
     turn = np.exp(-1j * np.arctan2(y, x))

@@ -41,7 +41,7 @@ class Slice:
         self._axis = max(candidates, key=lambda axis: np.isfinite(self._solve(some, axis)[1]).sum())
 
     def _solve(self, u: Floats, axis: int) -> tuple[Floats, Floats]:
-        """Each point moved along `axis` onto the slice, and the log of the contrast's slope there."""
+        """Each point moved along `axis` onto the slice, and the contrast's log slope there."""
         spread = self._spreads[axis]
 
         def along(t: Floats, rows: Ints) -> Floats:
@@ -90,7 +90,7 @@ class Slice:
         return Estimate(math.log(terms.mean()), terms.std() / terms.mean() / math.sqrt(size))
 
     def log_integral(self, rng: np.random.Generator) -> tuple[Estimate, Floats]:
-        """The restricted model's integral by adaptive importance sampling, and a point typical of it."""
+        """The restricted model's integral, by adaptive importance sampling, and its mode."""
         others = np.delete(np.arange(len(self._centre)), self._axis)
         size = len(others)
         root = np.linalg.cholesky(self._covariance[np.ix_(others, others)])

@@ -20,7 +20,7 @@ _UNDERFLOW = -600.0  # Below this, SciPy's tail probabilities lose their digits.
 class Univariate:
     """A prior times a likelihood. It answers as a prior does, however far out in a tail.
 
-    `peak` is the likelihood's. `conjugate` is the posterior's family before truncation, if it has one.
+    `peak` is the likelihood's. `conjugate` is the posterior before truncation, in closed form.
     """
 
     prior: Prior
@@ -134,7 +134,7 @@ def integrate(
                 log_f(to_x(v)) + log_slope(v), nan=-np.inf, posinf=-np.inf, neginf=-np.inf
             )
 
-    edges = np.clip(np.concatenate([ends, inside, [-30, -10, 0, 10, 30]]), *ends)
+    edges = np.clip(np.concatenate([ends, inside, [-30, -10, 0, 10, 30]]), ends[0], ends[1])
     total = float(log_integral(log_integrand, edges[None])[0])
     outer, inner = (log_integrand(np.array(ends) + shift) for shift in (0, np.array([4, -4])))
     return math.inf if np.any((outer > total - 12) & (outer > inner - 0.2)) else total

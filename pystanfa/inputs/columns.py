@@ -17,7 +17,11 @@ Column: TypeAlias = Any
 
 def tidy(label: object) -> str:
     """A label as it looks to a reader: no outer spaces, and one spelling of each accent."""
-    if isinstance(label, float | np.floating) and float(label).is_integer() and abs(label) < 1e15:
+    if (
+        isinstance(label, float | np.floating)
+        and float(label) % 1 == 0
+        and abs(float(label)) < 1e15
+    ):
         label = int(label)  # A blank row turns a column of 1 and 2 into 1.0 and 2.0.
     text = str(label)
     if not text.isascii():
@@ -37,7 +41,7 @@ def column_names(data: Frame) -> list[Any]:
     if isinstance(data, pd.DataFrame) or (is_polars(data) and hasattr(data, "get_column")):
         return list(data.columns)
     raise TypeError(
-        f"data must be a pandas or Polars DataFrame or a dict of columns, not {type(data).__name__}."
+        f"data must be a pandas or Polars DataFrame, or a dict, not a {type(data).__name__}."
     )
 
 

@@ -110,7 +110,7 @@ def read_events(x: Column, t: Column, data: Frame | None) -> Counts:
 
 
 def read_table(table: Any, name: str = "table") -> Table:
-    """A two-way table from nested lists, an array, or a frame with labels in its index or first column."""
+    """A table from lists, an array, or a frame with labels in its index or its first column."""
     if is_polars(table):
         table = pd.DataFrame(table.to_dict(as_series=False))
     if isinstance(table, pd.DataFrame):

@@ -57,7 +57,7 @@ def check_integer(name: str, value: object, low: int, high: int) -> int:
     whole = isinstance(value, Integral) or float(value).is_integer()
     if not (whole and low <= float(value) <= high):
         raise ValueError(f"{name} must be a whole number from {low:,} to {high:,}, not {value}.")
-    return math.floor(value)
+    return int(float(value))
 
 
 def check_seed(seed: object) -> int:

@@ -174,9 +174,9 @@ def _pair_by_subject(values: Floats, factor: Factor, subjects: Factor) -> Floats
     if counts.max() > 1:
         who, level = divmod(int(counts.argmax()), 2)
         raise ValueError(
-            f"subject {subjects.levels[who]!r} has {counts.max()} rows at {factor.levels[level]!r}, "
-            "but a pair takes one. Average them first, as with data.groupby([subject, group], "
-            "as_index=False).mean(numeric_only=True), or model the trials with sfa.lm."
+            f"subject {subjects.levels[who]!r} has {counts.max()} rows at "
+            f"{factor.levels[level]!r}, but a pair takes one. Average each subject's rows first, "
+            "with data.groupby, or model the trials with sfa.lm."
         )
     wide = np.full((2, len(subjects.levels)), np.nan)
     wide[factor.codes, pd.factorize(subjects.codes)[0]] = values

@@ -128,7 +128,7 @@ class Distribution:
         """The quantile at a probability `q`, or an array of them."""
         at = np.asarray(q, dtype=float)
         if not np.all((at >= 0) & (at <= 1)):
-            raise ValueError(f"q must be between 0 and 1, not {q}.")
+            raise ValueError(f"q must be between 0 and 1, not {at}.")
         if self.weights is None:
             found = draws.quantile(self.ordered, at)
         else:

@@ -65,7 +65,7 @@ class _Equality:
         self.fit, self.contrast, self.null = fit, contrast, null
         self._check()
         self.prior_height = log_density_at_zero(self._offset, contrast.priors)
-        # With one parameter, H0 is the model with a spike there, even where the prior's density is 0.
+        # With one parameter, H0 is the model with a spike, even where the prior's density is 0.
         self.spike: tuple[str, float] | None = None
         if contrast.linear and len(contrast.priors) == 1:
             ((name, weight),) = contrast.linear.weights.items()
@@ -88,13 +88,19 @@ class _Equality:
         contrast, (low, high) = self.contrast, self.contrast.support
         if contrast.vague:
             raise ValueError(
-                f"{contrast.function} rests on the vague default prior of {', '.join(contrast.vague)}, "
-                f"whose arbitrary width would set the Bayes factor. {contrast.model.prior_advice}"
+                f"{contrast.function} rests on the vague default prior of "
+                f"{', '.join(contrast.vague)}, whose arbitrary width would set the Bayes factor. "
+                f"{contrast.model.prior_advice}"
             )
         if not low <= self.null <= high:
             raise ValueError(
                 f"the null value {self.null:g} lies outside {low:g} to {high:g}, the support of "
                 f"{contrast.function} under its prior."
+            )
+        if self.null in (low, high) and len(contrast.priors) > 1:
+            raise ValueError(
+                f"{contrast.function} = {self.null:g} puts several parameters on their bounds, "
+                "where its prior density is 0. Fix them with sfa.Point, and use sfa.bayes_factor."
             )
 
     def _offset(self, sampled: Mapping[str, Floats]) -> Floats:
@@ -115,8 +121,8 @@ class _Equality:
                 return estimated, "Savage-Dickey ratio, estimated from draws"
         if method == "savage-dickey":
             raise ValueError(
-                f"under {_LEAST_SHARE:.0%} of the draws lie on one side of {self.null:g}, too few to "
-                "estimate the posterior density there. Use method='auto' or 'bridge'."
+                f"under {_LEAST_SHARE:.0%} of the draws lie on one side of {self.null:g}, too few "
+                "to estimate the posterior density there. Use method='auto' or 'bridge'."
             )
         return self._bridge()
 
@@ -177,6 +183,6 @@ class _Equality:
         if not estimate.error < _WORST_ERROR:
             raise ValueError(
                 f"the model with {self.contrast.function} = {self.null:g} could not be integrated "
-                "accurately. Fit it as a model of its own, and compare the two with sfa.bayes_factor."
+                "accurately. Fit it as a model of its own, and use sfa.bayes_factor."
             )
         return estimate, f"{BRIDGE}, with importance sampling under H0"

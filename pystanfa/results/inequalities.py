@@ -68,7 +68,7 @@ def inequality_evidence(
     identity: str,
     data_id: str,
 ) -> BayesFactor:
-    """The result, from the contrast's draws and the prior odds, or the reason that there are none."""
+    """The result, from the contrast's draws and the prior odds, or why there are none."""
     _, low, high = hypothesis.interval() or (None, 0.0, math.inf)
     draws = np.atleast_2d(posterior.values)
     hits = (draws > low) & (draws < high)

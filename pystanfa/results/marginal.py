@@ -114,7 +114,8 @@ def _as_chains(draws: Any, names: list[str]) -> Floats:
         values = values[..., None]
     if values.ndim not in (2, 3) or values.shape[-1] != len(names):
         raise ValueError(
-            f"draws must have a column for each of the model's {len(names)} parameters, but its shape is {values.shape}."
+            f"draws must have a column for each of the model's {len(names)} parameters, "
+            f"but its shape is {values.shape}."
         )
     if not np.isfinite(values).all() or values.shape[-2] < 50 or not np.ptp(values, axis=-2).all():
         raise ValueError("draws must be finite and vary, with at least 50 in each chain.")

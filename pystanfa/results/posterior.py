@@ -30,8 +30,7 @@ class Posterior(Result, Distribution):
     """
 
     def _page(self) -> text.Page:
-        blocks = [text.estimates_table([self]), text.sides_sentence(self)]
-        return text.Page("Posterior", blocks)
+        return text.Page("Posterior", [text.estimates_table([self]), text.sides_sentence(self)])
 
     def summary(self) -> pd.DataFrame:
         """One row with the columns of `Fit.summary`."""

@@ -43,7 +43,7 @@ class PredictiveCheck(Result):
 
     @property
     def pvalue(self) -> float:
-        """The share of replicates at or above the observed value. Near 0 or 1, the model misfits."""
+        """The share of replicates at or above the observed value. Near 0 or 1 is a misfit."""
         return float(np.mean(self.replicated >= self.observed))
 
     def report(self) -> str:

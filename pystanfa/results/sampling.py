@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -155,7 +155,7 @@ def _fault(chains: Chains, diagnostics: Mapping[str, Diagnostics]) -> str:
 @contextmanager
 def _progress_bar(progress: bool | None) -> Iterator[Callable[[float], None]]:
     """By default, the bar appears once sampling has taken two seconds."""
-    bars = []
+    bars: list[Any] = []
 
     def report(done: float) -> None:
         if not bars:

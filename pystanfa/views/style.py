@@ -89,7 +89,7 @@ def tick_breaks(limits: tuple[float, float]) -> Floats:
         breaks = breaks[(breaks >= low) & (breaks <= high)]
         if sum(len(label) + 2 for label in tick_labels(breaks.tolist())) <= 34:
             break
-    return breaks
+    return np.asarray(breaks)
 
 
 def x_axis(**options: Any) -> p9.scale_x_continuous:

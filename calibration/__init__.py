@@ -1,0 +1,1 @@
+"""Simulation studies that check pystanfa's answers through its public interface."""
