@@ -6,7 +6,7 @@ from scipy import special
 from pystanfa.evidence.quadrature import in_chunks, log_integral
 from pystanfa.records import Floats, Ints
 
-_LOG_GAMMA_TAIL = 40.0
+_TAIL = 30.0
 
 
 def log_bf_table(counts: Floats, concentration: Floats | float, fixed: str) -> Floats:
@@ -56,26 +56,22 @@ def least_concentration(shape: tuple[int, ...], fixed: str) -> float:
 
 
 def log_odds_ratio_density(shapes: Floats, points: int = 2001) -> tuple[Floats, Floats]:
-    """A grid, and the density on it, of the log odds ratio of a Dirichlet 2 x 2 table."""
-    sd = np.sqrt(special.polygamma(1, shapes).sum())
-    reach = max(9 * sd, min(_LOG_GAMMA_TAIL / shapes.min(), 25 * sd))
-    centre = special.digamma(shapes).ravel() @ [1, -1, -1, 1]
-    grid = centre + np.linspace(-reach, reach, points)
-    log_density = log_odds_ratio_log_density(shapes, grid)
-    return grid, np.exp(log_density)
+    """A grid for the log odds ratio of a Dirichlet 2 x 2 table, and a multiple of its density.
 
-
-def log_odds_ratio_log_density(shapes: Floats, at: Floats) -> Floats:
-    """Log density of the log odds ratio: the convolution of the two rows' log odds."""
+    That is the convolution of the two rows' log odds, each taken from its mode.
+    """
     (a, b), (c, d) = shapes
-    first, second = np.log(a / b), np.log(c / d)
+    reach = _TAIL / min(shapes.min(), np.sqrt(shapes.min()))
+    sd = np.sqrt(special.polygamma(1, shapes).sum())
+    # Evenly spaced near the peak, and wider apart along the exponential tails of small counts.
+    at = sd * np.sinh(np.linspace(-1, 1, points) * np.arcsinh(reach / sd))
 
     def log_f(w: Floats, row: Ints) -> Floats:
         return _log_logit_beta(w + at[row], a, b) + _log_logit_beta(w, c, d)
 
-    reach = _LOG_GAMMA_TAIL / min(shapes.min(), np.sqrt(shapes.min()))
-    low, high = np.minimum(first - at, second), np.maximum(first - at, second)
-    return log_integral(log_f, np.column_stack([low - reach, low, high, high + reach]))
+    low, high = np.minimum(-at, 0), np.maximum(-at, 0)
+    logs = log_integral(log_f, np.column_stack([low - reach, low, high, high + reach]))
+    return np.log(a * d / (b * c)) + at, np.exp(logs - logs.max())
 
 
 def cramers_v(shapes: Floats, draws: int, rng: np.random.Generator) -> Floats:
@@ -91,7 +87,9 @@ def cramers_v(shapes: Floats, draws: int, rng: np.random.Generator) -> Floats:
 
 
 def _log_logit_beta(w: Floats, a: float, b: float) -> Floats:
-    return np.asarray(a * special.log_expit(w) + b * special.log_expit(-w) - special.betaln(a, b))
+    """Log density of a Beta(a, b)'s logit at ``w`` from its mode, over the density there."""
+    p, q = a / (a + b), b / (a + b)
+    return np.asarray(-a * np.log1p(q * np.expm1(-w)) - b * np.log1p(p * np.expm1(w)))
 
 
 def _log_dirichlet_mean(counts: Floats, a: Floats) -> Floats:

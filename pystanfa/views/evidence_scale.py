@@ -68,7 +68,7 @@ def plot_robustness(evidence: Evidence, curve: Curve, used: float, name: str) ->
         _line(_graded(curve.log, "The Bayes factor under other priors", evidence, name), curve)
         + p9.geom_point(p9.aes("at", "log"), point, size=3, color=style.INK, fill="white", stroke=1)
         + p9.scale_x_continuous(breaks=breaks, labels=labels, expand=_room(curve.log))
-        + p9.labs(caption=caption)
+        + p9.labs(caption=style.literal(caption, 85))
     )
 
 

@@ -101,7 +101,7 @@ def test_robustness_equals_the_test_under_each_prior(test, used):
 )
 def test_binomial_posterior_is_the_conjugate_beta(k, n, a):
     posterior = sfa.binom_test_bf(k, n, prior=sfa.Beta(a, a)).posterior
-    exact, q = stats.beta(k + a, n - k + a), [0.025, 0.5, 0.975]
+    exact, q = stats.beta(float(k + a), float(n - k + a)), [0.025, 0.5, 0.975]
     assert posterior.quantile(q) == approx(exact.ppf(q), abs=1e-3 * exact.std())
     assert posterior.sd() == approx(exact.std(), rel=1e-3)
 

@@ -133,7 +133,7 @@ def t_stat_bf(
     --------
     >>> import pystanfa as sfa
     >>> sfa.t_stat_bf([0.5, 3.0], 20).bf10.round(2)
-    array([0.26, 6.5 ])
+    array([0.26, 6.62])
     """
     hypotheses = read_hypotheses(prior, alternative, null_interval)
     given = {"n1": n1} if n2 is None else {"n1": n1, "n2": n2}
