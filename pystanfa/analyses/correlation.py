@@ -79,37 +79,41 @@ class _Whitened(NamedTuple):
     e: Floats
 
 
-def _whiten(pairs: Floats, is_robust: bool) -> _Whitened:
-    """Whiten two rows of values by their moments, or by a few EM steps of a Student t fit."""
-    some = pairs[:, :: len(pairs[0]) // 50_000 + 1] if is_robust else pairs
-    start = [robust.Spread.of(row) for row in some]
-    shift, scale = np.array([[s.median, s.mad] for s in start]).T
-    white = _decorrelate(some, shift, scale, 0.0)
-    for step in range(25 if is_robust else 1):
-        distance = white.x**2 + white.e**2
-        # Tails as heavy as the data's, so that the likelihood is round near its peak.
-        nu = 2 if step < 15 or len(distance) < 100 else _tail_weight(distance)
-        weight = (nu + 2) / (nu + distance) if is_robust else np.ones(len(distance))
-        weight /= weight.sum()
-        shift = shift + (some - shift[:, None]) @ weight
-        centred = some - shift[:, None]
-        scale = np.sqrt(centred**2 @ weight)
-        tilt = float((centred[0] / scale[0]) * (centred[1] / scale[1]) @ weight)
-        if 1 - abs(tilt) < 1e-12:
-            raise ValueError(
-                "the pairs lie on a line to within rounding: their correlation is perfect "
-                f"({np.sign(tilt):.0f}), which leaves nothing to estimate."
-            )
-        white = _decorrelate(some, shift, scale, tilt)
-    return _decorrelate(pairs, shift, scale, white.tilt)
+def _whiten(pairs: Floats, is_robust: bool) -> tuple[_Whitened, float]:
+    """Two rows of values whitened by their moments, or by a rough Student t fit; and its nu.
+
+    A cluster of outliers can be left to heavy tails or taken in by a normal fit, which makes two
+    modes. At each nu the fit is unique (Kent and Tyler 1991), so a scan finds the better one.
+    """
+    some = pairs[:, :: len(pairs[0]) // 20_000 + 1] if is_robust else pairs
+    shift, scale = np.array([robust.Spread.of(row)[:2] for row in some]).T
+    white: _Whitened | None = _decorrelate(some, shift, scale, 0.0)
+    fits = []
+    for nu in (1.2, 2.0, 4.0, 10.0, 40.0) if is_robust else (math.inf,):
+        for _ in range(8 if is_robust else 1):
+            white = white and _em_step(some, white, nu)
+        if white:
+            spread = np.log(white.scale).sum() + math.log1p(-(white.tilt**2)) / 2
+            kernel = student_log_likelihood(white.x**2 + white.e**2, None, min(nu, 1e9), 2)
+            fits.append((kernel - len(white.x) * spread + math.log(nu - 1), white, nu))
+    if not fits:
+        raise ValueError(
+            "the pairs lie on a line to within rounding: their correlation is perfect, "
+            "which leaves nothing to estimate."
+        )
+    _, best, nu = max(fits, key=lambda fit: fit[0])
+    return _decorrelate(pairs, best.shift, best.scale, best.tilt), nu
 
 
-def _tail_weight(distance: Floats) -> float:
-    """The nu that matches the ratio of two quantiles of the squared distances."""
-    middle, far = np.quantile(distance, [0.5, 0.95])
-    nu = np.geomspace(1, 100, 30)
-    ratios = np.expm1(-2 * math.log(0.05) / nu) / np.expm1(-2 * math.log(0.5) / nu)
-    return float(np.interp(-far / middle, -ratios, nu))
+def _em_step(pairs: Floats, white: _Whitened, nu: float) -> _Whitened | None:
+    """The next fit, or None if it is a line."""
+    weight = 1 / (1 + (white.x**2 + white.e**2) / nu)
+    weight /= weight.sum()
+    shift = white.shift + (pairs - white.shift[:, None]) @ weight
+    centred = pairs - shift[:, None]
+    scale = np.sqrt(centred**2 @ weight)
+    tilt = float((centred[0] / scale[0]) * (centred[1] / scale[1]) @ weight)
+    return _decorrelate(pairs, shift, scale, tilt) if 1 - abs(tilt) > 1e-12 else None
 
 
 def _decorrelate(pairs: Floats, shift: Floats, scale: Floats, tilt: float) -> _Whitened:
@@ -121,7 +125,7 @@ def _decorrelate(pairs: Floats, shift: Floats, scale: Floats, tilt: float) -> _W
 class RobustCorrelation(robust.RobustModel):
     """A bivariate Student t, or normal, distribution for pairs.
 
-    `centres` are the modes found so far, as rho, both means and both scales. The pairs are
+    `centres` are the modes found so far, in the order of `priors`. The pairs are
     whitened by the last, or by a rough fit.
     """
 
@@ -147,20 +151,24 @@ class RobustCorrelation(robust.RobustModel):
         return np.stack([both.real, both.imag])
 
     @cached_property
-    def _white(self) -> _Whitened:
+    def _rough(self) -> tuple[_Whitened, float]:
         if not self.centres:
             return _whiten(self._ordered, self.robust)
         centre = self.centres[-1]
-        return _decorrelate(self._ordered, centre[1:3], centre[3:], float(centre[0]))
+        return _decorrelate(self._ordered, centre[1:3], centre[3:5], centre[0]), centre[5]
+
+    @property
+    def _white(self) -> _Whitened:
+        return self._rough[0]
 
     def recentred(self, mode: Mapping[str, Floats]) -> Self | None:
         """Whitened at the mode, where the nodes are exact and the sampler's units fit."""
         shift, scale, tilt, x, _ = self._white
-        centre = np.array([mode[name] for name in ("rho", *_MEANS, *_SCALES)])
+        centre = np.array(list(mode.values()))
         gaps = [
             np.arctanh(centre[:1]) - math.atanh(tilt),
             (centre[1:3] - shift) / scale,
-            np.log(centre[3:] / scale),
+            np.log(centre[3:5] / scale),
         ]
         is_near = np.abs(np.concatenate(gaps)).max() < max(0.05, 3 / math.sqrt(len(x)))
         if is_near or not self.robust or len(self.centres) == 3:
@@ -189,7 +197,7 @@ class RobustCorrelation(robust.RobustModel):
         placed = [
             place(prior, None if prior_only else guess, *unit) for prior, guess, unit in described
         ]
-        placed += self.placed_nu(prior_only)
+        placed += self.placed_nu(prior_only, self._rough[1])
         x, e, weight = self._nodes
         data = {
             "M": len(x),

@@ -23,7 +23,7 @@ Likelihood: TypeAlias = Literal["auto", "student", "normal"]
 
 NU_PRIOR = Exponential(1 / 29, lower=1)
 NU = Quantity("normality (degrees of freedom)", bounds=(1, math.inf))
-NU_GUESS = Guess(12.0, 12.0)
+
 NU_KNEE = 120.0
 POSITIVE = (0.0, math.inf)
 
@@ -106,9 +106,9 @@ class RobustModel(Model):
             return None
         return replace(self, level=self.level + 1)
 
-    def placed_nu(self, prior_only: bool) -> list[Placed]:
+    def placed_nu(self, prior_only: bool, nu: float = 12.0) -> list[Placed]:
         """The row for nu, if the model has it."""
-        guess = None if prior_only else NU_GUESS
+        guess = None if prior_only else Guess(nu, nu - 1)
         return [place(self.priors["nu"], guess, knee=NU_KNEE)] if self.robust else []
 
     @property

@@ -1,6 +1,8 @@
 """BEST: the robust estimation of one mean, a paired difference, or two means."""
 
+import itertools
 import math
+
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,7 +12,7 @@ from scipy import stats
 
 from pystanfa.analyses import robust
 from pystanfa.engine.nodes import line_nodes, student_log_likelihood
-from pystanfa.engine.prior_rows import Guess, free_elements, place, rival_starts
+from pystanfa.engine.prior_rows import Guess, place, rival_starts, start_at
 from pystanfa.engine.programs import Problem
 from pystanfa.inputs.columns import Column, Frame
 from pystanfa.inputs.options import DEFAULT_SEED, check_number
@@ -149,6 +151,8 @@ class Best(robust.RobustModel):
         )
         for suffix, values, spread in described:
             shift, scale = spread[:2] if self.robust else spread[2:]
+            if self.robust and self.notes:  # Forced onto ties, the mean may collapse onto them.
+                shift = tie if (tie := heavy_tie(values)) is not None else shift
             standard = (np.sort(values) - shift) / scale
             if self.robust:
                 nodes, weights = line_nodes(standard, self.level)
@@ -162,20 +166,18 @@ class Best(robust.RobustModel):
 
     def problem(self, prior_only: bool) -> Problem:
         """The data for t_test.stan."""
-        means, scales, wide = [], [], []
+        means, scales = [], []
         for g in self._groups:
             error = 1 / math.sqrt(len(g.standard))
             mean = None if prior_only else Guess(g.shift, g.scale * error)
             means.append(place(self.priors[g.mu], mean, g.shift, g.scale))
             scale = None if prior_only else Guess(g.scale, g.scale * error)
             scales.append(place(self.priors[g.sigma], scale, 0, g.scale))
-            wide.append(math.log(max(g.standard.std(), 1)) / error)
+
         placed = means + scales + self.placed_nu(prior_only)
         starts = rival_starts(placed)
-        # Outliers can give a small sample a second mode, where sigma grows to take them in.
-        for k, z in enumerate(wide, start=len(wide)):
-            if not prior_only and z > 1.5 * math.sqrt(len(self._groups[k - len(wide)].standard)):
-                starts.append(free_elements(placed, [z * (i == k) for i in range(len(placed))]))
+        if self.robust and not prior_only:
+            starts += [start_at(placed, values) for values in self._rival_fits()]
         width = max(len(g.nodes) for g in self._groups)
         data = {
             "G": len(means),
@@ -190,6 +192,22 @@ class Best(robust.RobustModel):
         }
         is_small = min(len(g.standard) for g in self._groups) < 10
         return Problem("t_test", data, "skewed" if is_small or prior_only else "smooth", starts)
+
+    def _rival_fits(self) -> list[list[float]]:
+        """Means, scales and nu at which there may be other modes.
+
+        A cluster of outliers can be left to heavy tails, or taken in by a wide and normal fit.
+        """
+        sds = [float(g.standard.std()) for g in self._groups]
+        centres = [0.0] * len(sds)
+        fits = [
+            [*centres, *scales, 1.2]
+            for scales in itertools.product([0.002, 1], repeat=len(sds))
+            if self.notes
+        ]
+        if max(sds) > 1.4 or min(sds) < 0.85:
+            fits += [[*centres, *[0.6] * len(sds), 1.2], [*centres, *sds, 50]]
+        return fits
 
     def parameters(self, stan: Mapping[str, Floats], prior_only: bool) -> dict[str, Floats]:
         """Each mean, each scale and nu, in the user's units."""

@@ -44,6 +44,15 @@ class Placed:
     rival: float = 0.0
     pull: float = 0.0
 
+    def z_at(self, x: float) -> float:
+        """The `z` that gives a standardised value, or 0 where the prior rules that value out.
+
+        The row must have been placed with a guess.
+        """
+        shape, start, width, low, last = self.row[:5]
+        axis = _Axis(low, math.inf, last) if shape == _KNEE else _Axis(low, last, 0.0)
+        return (axis.free(x) - start) / width if axis.low < x < axis.high else 0.0
+
 
 def place(
     prior: Prior, guess: Guess | None, shift: float = 0.0, scale: float = 1.0, knee: float = 0.0
@@ -82,6 +91,11 @@ def place(
     rival = (other - start) / width if conflict else 0.0
     pull = 1 / (1 + (seen[1] / min(own[1], math.inf if shape == _UNBOUNDED else _WIDEST)) ** 2)
     return Placed(_row(shape, start, width, axis, family), rival, pull)
+
+
+def start_at(placed: Sequence[Placed], values: Sequence[float]) -> list[float]:
+    """The `u` at which each parameter has about its standardised value."""
+    return free_elements(placed, [one.z_at(x) for one, x in zip(placed, values, strict=True)])
 
 
 def free_elements(placed: Sequence[Placed], z: Sequence[float]) -> list[float]:

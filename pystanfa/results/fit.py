@@ -14,7 +14,8 @@ from pystanfa.engine.sampler import stan_version
 from pystanfa.inputs import options
 from pystanfa.posterior.diagnostics import Diagnostics, diagnose
 from pystanfa.posterior.summary import draws_frame, summarise
-from pystanfa.priors import Prior
+from pystanfa.priors import Point, Prior
+
 from pystanfa.records import Floats, __version__, record
 from pystanfa.results.base import Result
 from pystanfa.results.classical import Classical
@@ -69,13 +70,15 @@ class Fit(Result):
 
     def _posterior(self, name: str) -> Posterior:
         about = self.model.quantities[name]
+        prior = self.model.marginal_priors.get(name)
+        is_cut = prior is not None and not isinstance(prior, Point)
         return Posterior(
             self.model.evaluate(name, self.sampled),
             name=name,
             label=about.label,
             cred_mass=self.cred_mass,
             comp=about.comp,
-            bounds=about.bounds,
+            bounds=prior.support if prior and is_cut else about.bounds,
         )
 
     @cached_property

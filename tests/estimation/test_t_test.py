@@ -85,8 +85,8 @@ def test_ties_in_paired_decimals_are_seen():
 
 
 def test_a_forced_student_t_warns_of_ties():
-    values = [0] * 9 + list(range(-8, 8))
-    assert "collapsed" in sfa.t_test(values, likelihood="student").notes[0]
+    fit = sfa.t_test([0] * 60 + [-1] * 30 + [-2] * 10, likelihood="student")
+    assert "collapsed" in fit.notes[0] and fit["mu"].hdi() == approx((0, 0), abs=0.001)
 
 
 def test_spikes_fix_parameters():
@@ -167,3 +167,13 @@ def test_no_global_random_state_is_touched(iq):
     state = np.random.get_state()[1].copy()  # noqa: NPY002
     pd.testing.assert_frame_equal(sfa.t_test(DRUG, PLACEBO).predictive(), iq.predictive())
     np.testing.assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
+
+
+@pytest.mark.parametrize("share", [0.2, 0.37, 0.43])
+def test_a_far_cluster_gets_the_better_of_two_modes(share):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 3000)) + [[25], [0]] * (rng.uniform(size=3000) < share)
+    scores = {}
+    for family in (stats.cauchy, stats.norm):
+        scores[family.fit(x)[1]] = sum(family.logpdf(v, *family.fit(v)).sum() for v in (x, y))
+    assert sfa.t_test(x, y)["sigma_x"].median() == approx(max(scores, key=scores.get), rel=0.1)
