@@ -27,8 +27,9 @@ data {
   int<lower=0, upper=P> F;
   int<lower=1> S;
   array[S] vector[11] priors;
-  // An SD moves as knee * sinh(bend * softplus(v)): on a log scale when far above the noise or
-  // very near 0, and linearly in between, where a log scale would end in a cliff. 0: no bend.
+  // An exponential map ends in a cliff where the likelihood falls off, so it is made linear there.
+  // An SD moves as knee * sinh(bend * softplus(v)). A coefficient with a narrow, heavy-tailed prior
+  // moves as knee * asinh(sinh(v) / knee) prior scales, and has its data at v = bend. Else 0.
   vector[S - F] bend;
   vector[S - F] knee;
 
@@ -69,7 +70,10 @@ transformed data {
   vector[C] v_start;
   vector[C] v_width;
   for (s in 1:C) {
-    if (bend[s] > 0) {
+    if (knee[s] > 0 && shape_of(priors[s]) == 5) {
+      v_start[s] = bend[s] / 2;
+      v_width[s] = 1 + abs(bend[s]) / 2;
+    } else if (knee[s] > 0) {
       real angle = asinh(exp(start_of(priors[s])) / knee[s]);
       v_start[s] = angle / bend[s] + log1m_exp(-angle / bend[s]);
       v_width[s] = width_of(priors[s]) * tanh(angle) / (bend[s] * inv_logit(v_start[s]));
@@ -120,7 +124,12 @@ transformed parameters {
         n += 1;
         z = u[n];
       }
-      if (bend[s] > 0) {
+      if (knee[s] > 0 && shape_of(priors[s]) == 5) {
+        real v = fma(v_width[s], z, v_start[s]);
+        real inner = asinh(sinh(v) / knee[s]);
+        z = asinh(knee[s] * inner);
+        lprior += log(v_width[s] * cosh(v) / cosh(inner) / cosh(z));
+      } else if (knee[s] > 0) {
         real v = fma(v_width[s], z, v_start[s]);
         real soft = log1p_exp(v);
         real angle = bend[s] * soft;

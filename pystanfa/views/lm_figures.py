@@ -66,9 +66,10 @@ def _effect(effect: Effect, outcome: str, key: str, wide: bool) -> p9.ggplot:
     if len(points):
         if levels:  # The golden ratio spreads points evenly, with no random numbers.
             points["x"] += (np.arange(len(points)) * 0.618034 % 1 - 0.5) * 0.3 / count
-        fade = min(0.45, 7 / math.sqrt(len(points)))
+        look: dict[str, Any] = {} if colours else {"color": style.GREY, "fill": style.GREY}
+        look["alpha"] = min(0.45, 7 / math.sqrt(len(points)))
         figure += p9.geom_point(
-            p9.aes(y="y"), points, alpha=fade, size=1.7, stroke=0, show_legend=False
+            p9.aes(y="y"), points, size=1.7, stroke=0, show_legend=False, **look
         )
     span = p9.aes(ymin="low", ymax="high")
     if levels:
@@ -111,7 +112,7 @@ def _effect(effect: Effect, outcome: str, key: str, wide: bool) -> p9.ggplot:
         + style.y_axis()
         + p9.labs(
             x=style.literal(effect.columns[0], width - 10, 2),
-            y=style.literal(outcome, 26, 2),
+            y=style.literal(outcome, 26, 3),
             caption=style.literal(f"{held}\n{key}".strip(), width, 2),
         )
         + style.theme(

@@ -172,6 +172,19 @@ def test_a_prior_far_from_the_data_can_win():
     assert abs(fit["x"].median()) < 1 and fit["sigma"].median() > 500
 
 
+def test_a_narrow_cauchy_prior_keeps_its_peak_and_its_tail():
+    # By quadrature: about half of the posterior is at the prior, and half at the data.
+    priors = {"wt": sfa.Cauchy(0, 0.05), "sigma": sfa.Point(9), "Intercept": sfa.Point(20)}
+    fit = sfa.lm("mpg ~ wt", CARS, priors=priors)
+    x, steps = CARS.wt - CARS.wt.mean(), np.linspace(-7, 7, 4000)
+    slope = 0.05 * np.sinh(steps)
+    log = stats.norm.logpdf(slope, x @ CARS.mpg / (x @ x), 9 / np.sqrt(x @ x))
+    weights = special.softmax(log + priors["wt"].logpdf(slope) + np.log(np.cosh(steps)))
+    assert 0.2 < weights[slope < -1].sum() < 0.8
+    found = fit.summary().loc["wt"]
+    assert found["mean"] == approx(weights @ slope, abs=4 * found.mcse)
+
+
 def test_student_resists_an_outlier():
     # The reference is a grid over the slope, log sigma and log(nu - 1).
     data = experiment(8, sd=0)

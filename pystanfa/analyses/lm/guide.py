@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from pystanfa.analyses.lm.rough import Beliefs, Rough, Solver, level_information
-from pystanfa.analyses.lm.statistics import Regression, Statistics, column_lengths
+from pystanfa.analyses.lm.statistics import RANK_TOLERANCE, Regression, Statistics, column_lengths
 from pystanfa.priors import Prior
 from pystanfa.records import Bools, Floats, record
 
@@ -30,8 +30,9 @@ class Guide:
     """A rough fit, and the maps that stan/lm.stan makes of it.
 
     It is saved with a fit, because the unconstrained draws mean nothing without it. Coefficients
-    that are `free` move together; the others, which have bounds or a narrow heavy-tailed prior,
-    move one by one. `rival` is sigma and the coefficients at a second mode, if there may be one.
+    that are `free` move together; the others move one by one. They have bounds, or a narrow
+    heavy-tailed prior, and then `slabs` has the data's distance from it and their standard error.
+    `rival` is sigma and the coefficients at a second mode, if there may be one.
     """
 
     sigma: float
@@ -41,6 +42,7 @@ class Guide:
     coefficients: Floats
     spreads: Floats
     free: Bools
+    slabs: Floats
     origin: Floats
     response: Floats
     basis: Floats
@@ -58,7 +60,9 @@ def make_guide(
     """The guide for a regression whose coefficients have `priors`."""
     beliefs = Beliefs.of(priors, regression.offsets)
     unbounded = np.array([np.isinf(prior.support).all() for prior in priors], dtype=bool)
-    free = unbounded & ~_spiked(regression, statistics, beliefs)
+    errors = _unit_errors(regression, statistics)
+    spiked = unbounded & _spiked(regression, statistics, beliefs, errors)
+    free = unbounded & ~spiked
     active = np.append(np.flatnonzero(free), np.flatnonzero(~free & (beliefs.scale > 0)))
     solver = Solver(regression, beliefs, active, robust)
 
@@ -92,6 +96,7 @@ def make_guide(
         coefficients=rough.coefficients,
         spreads=rough.spreads,
         free=free,
+        slabs=np.where(spiked, [statistics.estimate - beliefs.location, rough.sigma * errors], 0),
         origin=-follows[:, p - f :] @ sampled,
         response=np.hstack([response, follows[:, p - f :]]),
         basis=basis,
@@ -106,14 +111,20 @@ def make_guide(
     )
 
 
-def _spiked(regression: Regression, statistics: Statistics, beliefs: Beliefs) -> Bools:
-    """Which posteriors have the narrow peak and the long tails of their Student t prior."""
-    if not beliefs.heavy.any():
-        return beliefs.heavy
+def _unit_errors(regression: Regression, statistics: Statistics) -> Floats:
+    """The standard errors of least squares, over sigma."""
     lengths = column_lengths(statistics.root, regression)
-    noise = np.sqrt(statistics.rss / max(regression.design.rows.count - statistics.rank, 1))
-    errors = noise * np.linalg.norm(np.linalg.pinv(statistics.root / lengths), axis=1) / lengths
-    near = np.abs(statistics.estimate - beliefs.location) < 6 * errors
+    inverse = np.linalg.pinv(statistics.root / lengths, RANK_TOLERANCE)
+    return np.asarray(np.linalg.norm(inverse, axis=1) / lengths)
+
+
+def _spiked(regression: Regression, found: Statistics, beliefs: Beliefs, errors: Floats) -> Bools:
+    """Which posteriors may have the narrow peak and the long tails of their Student t prior."""
+    n = regression.design.rows.count
+    errors = errors * np.sqrt(found.rss / max(n - found.rank, 1))
+    # Groups can leave the data as weak as if each level were one row.
+    fewest = min((len(group.levels) for group in regression.groups), default=n)
+    near = np.abs(found.estimate - beliefs.location) < 8 * errors * np.sqrt(n / fewest)
     return np.asarray(beliefs.heavy & near & (beliefs.scale < 0.3 * errors))
 
 

@@ -16,7 +16,7 @@ from pystanfa.analyses.lm.statistics import Regression, Statistics, level_blocks
 from pystanfa.analyses.robust import NU_KNEE
 from pystanfa.engine.prior_rows import Guess, Placed, free_elements, place, rival_starts
 from pystanfa.engine.programs import Problem
-from pystanfa.priors import Beta, Point, Prior
+from pystanfa.priors import Beta, Cauchy, Point, Prior, StudentT
 from pystanfa.records import Floats
 
 _MOST_DENSE = 60  # parameters, above which a dense metric costs more than it saves
@@ -103,6 +103,15 @@ class Program:
 
         data |= self._coefficient_data(guide) | self._likelihood_data(guide, statistics)
         size = len(placed) + sum(len(level.score) for level in guide.levels)
+        if guide.slabs.any() and size <= _MOST_DENSE:
+            # Each of these may have a mode at its prior and another at its data.
+            sides = [
+                np.sign(b) * (one.group is None) for one, b in zip(self._order, bend, strict=False)
+            ]
+            data_side = np.array(free_elements(placed[:mapped], sides))
+            corners = [data_side, -data_side, *(2 * np.diag(data_side) - data_side)[data_side != 0]]
+            starts = [[*corner, *[0.0] * (size - len(placed) + free)] for corner in corners]
+            return Problem("lm", data, "skewed", starts)
         if size == len(placed) <= _MOST_DENSE:
             starts = [[*start, *[0.0] * free] for start in rival_starts(placed[:mapped])]
             if guide.rival is not None:
@@ -110,14 +119,14 @@ class Program:
             return Problem("lm", data, "smooth", starts)
         # The guide leaves little correlation, except among coefficients that move one by one.
         if not guide.spreads[~guide.free].any():
-            return Problem("lm", data, "large")  # standard
+            return Problem("lm", data, "standard")
         return Problem("lm", data, "hierarchical" if size <= _MOST_DENSE else "large")
 
     def _place(self, one: Parameter) -> Placed:
         prior, guide = self.priors[one.name], self.guide
         if guide and one.name in self._units:
             shift, scale = self._units[one.name]
-            spiked = np.isinf(prior.support).all() and not guide.free[self.parameters.index(one)]
+            spiked = guide.slabs[1, self.parameters.index(one)] > 0
             return place(prior, None if spiked else Guess(shift, scale), shift, scale)
         guess = self._guess(one, guide) if guide else None
         if isinstance(prior, LKJ):
@@ -143,11 +152,17 @@ class Program:
         return Guess(0.9 * correlation, spread * (1 - (0.9 * correlation) ** 2))
 
     def _bend(self, one: Parameter) -> tuple[float, float]:
-        low, high = self.priors[one.name].support
-        if not (self.guide and one.group and one.kind == "sd" and (low, high) == BOUNDS["sd"]):
-            return 0.0, 0.0
-        noise = self.guide.noise_sds[self.regression.groups.index(one.group)][one.effects[0]]
-        return 0.7 * len(one.group.levels) ** -0.25, float(noise)
+        """Stan's `bend` and `knee`."""
+        prior, guide = self.priors[one.name], self.guide
+        if guide and one.group and one.kind == "sd" and prior.support == BOUNDS["sd"]:
+            noise = guide.noise_sds[self.regression.groups.index(one.group)][one.effects[0]]
+            return 0.7 * len(one.group.levels) ** -0.25, float(noise)
+        if guide and one.name in self._units and isinstance(prior, StudentT | Cauchy):
+            distance, error = guide.slabs[:, self.parameters.index(one)]
+            if error > 0:
+                knee = max(0.5 * error, abs(distance) / 30, prior.scale) / prior.scale
+                return math.asinh(knee * math.sinh(distance / prior.scale / knee)), float(knee)
+        return 0.0, 0.0
 
     def _rival_start(self, guide: Guide, rival: Floats, placed: list[Placed]) -> list[float]:
         sigma = math.log(rival[0] / guide.sigma) / (placed[0].row[2] or 1)
