@@ -121,7 +121,7 @@ def leftovers():
     process, rng, held = psutil.Process(), np.random.default_rng(7), []
     for count in (100, CONSECUTIVE - 100):
         for _ in range(count):
-            sfa.t_test(*rng.normal(size=(2, 30)), draws=2000).summary()
+            sfa.t_test(*rng.normal(size=(2, 30)), draws=2000, progress=False).summary()
         files = list(Path(tempfile.gettempdir()).rglob("*"))
         memory = process.memory_info().rss / 1e6
         held.append([memory, process.num_fds(), len(files), len(process.children())])
