@@ -204,3 +204,21 @@ def robust(groups, prior_pdf, deltas):
 
     ratios = np.exp(np.array([marginal(delta) for delta in deltas]) - marginal(0))
     return np.log(np.trapezoid(ratios * prior_pdf(deltas), deltas))
+
+
+def robust_null(x, y):
+    """The log marginal likelihood of one Student t for two distant groups, in their MADs' units."""
+    gap = abs(x.mean() - y.mean())
+    near = 0.3 * np.sinh(np.linspace(-1, 1, 100) * np.arcsinh(10 * gap))
+    mu = np.union1d(np.median(x) + near, np.median(y) + near)
+    squares = (np.append(x, y) - mu[:, None]) ** 2
+    log_sigma = np.arange(-2.5, np.log(gap) + 2, 0.12)[:, None]
+    logs = []
+    for excess in np.exp(np.arange(-14, 6, 0.5)):
+        nu = 1 + excess
+        log = -(nu + 1) / 2 * np.log1p(squares / (nu * np.exp(2 * log_sigma[..., None]))).sum(-1)
+        log -= squares.shape[1] * (log_sigma + np.log(nu) / 2 + special.betaln(nu / 2, 0.5))
+        logs.append(special.logsumexp(log, b=np.gradient(mu)) + np.log(excess / 29) - excess / 29)
+    mads = np.array([stats.median_abs_deviation(v, scale=1 / 1.4826) for v in (x, y)])
+    units = np.log(mads) @ [len(x), len(y)] - np.log(np.mean(mads**2)) / 2
+    return special.logsumexp(logs) + np.log(0.12 * 0.5) + units

@@ -59,6 +59,12 @@ def test_robust_two_samples():
     )
 
 
+def test_a_null_under_which_one_group_passes_for_outliers():
+    x, y = normal_groups(1e4, (15, 10), (1, 1))
+    found = sfa.t_test_bf(x, y, robust=True).test._marginal(sfa.Point(0), 10_000)
+    assert found.log == approx(reference.robust_null(x, y), abs=4 * found.error)
+
+
 def test_robust_one_sample_with_its_curves(tmp_path):
     x = np.append(np.random.default_rng(4).normal(0.6, 1, 24), 1e12)
 

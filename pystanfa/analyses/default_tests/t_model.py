@@ -18,6 +18,7 @@ from pystanfa.records import Floats, record
 
 _NEGLIGIBLE = 9.0  # A mode whose log mass is this far below the largest holds 0.01% of it.
 _SAME_MODE = 3.0  # Chains cross between modes that are fewer standard deviations apart.
+_HEAVY_NU = 1.05
 _WALL = 25.0  # The log weight that a cell takes off at the nearest other mode.
 
 
@@ -145,32 +146,38 @@ class EffectSizeModel(Best):
         return peaks
 
     def _starts(self, density: Density) -> list[list[float]]:
-        """The fit to the data, and each way in which the scales can grow to cover a misfit."""
+        """The fit to the data, and each way in which scales or tails can grow to cover a misfit."""
         units, gap = self._units, abs(self._observed)
         sds = units * [max(g.standard.std(), 1) for g in self._groups]
-        choices = [units, sds, np.hypot(units, gap)]
+        # The scales, whether the effect size fits the data, and whether the tails are heavy.
+        choices = [(units, True, False), (sds, True, False), (np.hypot(units, gap), False, False)]
         if not self.equal_var:
-            choices += [np.hypot(units, gap * one) for one in np.eye(2)]
+            choices += [(np.hypot(units, gap * one), False, False) for one in np.eye(2)]
+        if self.robust:
+            choices += [(units, False, True), (units, self._has_effect, True)]
         starts = []
-        for i, scales in enumerate(choices):
+        for scales, fits, heavy in choices:
             pooled = math.hypot(*scales) / math.sqrt(len(scales))
-            effect = [0.0] * self._has_effect
-            if effect and i < 2:
-                effect = [_free_effect(density, self._observed / pooled)]
-            share = [] if self.equal_var else [2 * math.log(scales[0] / scales[1])]
-            mean = [0.0] * (len(scales) - 1)
-            starts.append([*effect, *[0.0] * self.robust, math.log(pooled), *mean, *share])
+            start = []
+            if self._has_effect:
+                start += [_free(density, 0, 0, self._observed / pooled) if fits else 0.0]
+            if self.robust:
+                start += [_free(density, len(start), 1, _HEAVY_NU) if heavy else 0.0]
+            start += [math.log(pooled), *[0.0] * (len(scales) - 1)]
+            if not self.equal_var:
+                start += [2 * math.log(scales[0] / scales[1])]
+            starts += [start] * (start not in starts)
         return starts
 
 
-def _free_effect(density: Density, target: float) -> float:
-    """The sampler's coordinate for an effect size, or 0 if the prior rules that size out."""
+def _free(density: Density, axis: int, parameter: int, target: float) -> float:
+    """Where on an axis of `u` an element of `theta` is `target`; 0 if its prior rules that out."""
     low, high = -100.0, 100.0
     for _ in range(6):
         u = np.zeros((65, density.size))
-        u[:, 0] = np.linspace(low, high, len(u))
-        at = int(np.searchsorted(density.constrain(u)["theta"][:, 0], target))
+        u[:, axis] = np.linspace(low, high, len(u))
+        at = int(np.searchsorted(density.constrain(u)["theta"][:, parameter], target))
         if at in (0, len(u)):
             return 0.0
-        low, high = u[at - 1 : at + 1, 0]
+        low, high = u[at - 1 : at + 1, axis]
     return float(low)
