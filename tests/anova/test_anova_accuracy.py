@@ -168,6 +168,16 @@ def test_overwhelming_effects_follow_their_power_law(within, missing):
         assert not np.isinf(logs).any(axis=None) and logs.count().tolist() == [5, 5, 6]
 
 
+def test_an_overwhelming_effect_beside_a_correlated_covariate():
+    data = simulate((2, 3), 12, within=1, effect=1e11, subject_sd=1e3)
+    data["x"] = 100 * (data.a == "L1") + np.random.default_rng(0).normal(size=len(data))
+    one, other = (
+        sfa.anova("y ~ a * b + x", data, subject="id", covariates="x", seed=seed) for seed in (1, 2)
+    )
+    assert one.models.error.max() < 0.01
+    assert one.log_marginals == approx(other.log_marginals, abs=0.015)
+
+
 def test_many_subjects_by_both_methods():
     result = sfa.anova("y ~ a * b", simulate((2, 2), 3000, within=2, effect=0.03), subject="id")
     found = integrate(Likelihood(result.study.strata, result.included[-1], result.scales), seed=1)

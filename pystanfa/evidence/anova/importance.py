@@ -119,14 +119,14 @@ class Sampler:
         """The log Bayes factor against the mean alone."""
         while self._repair() or (self._estimate().error > TARGET and self._double()):
             pass
-        return self._estimate()
+        log, error = self._estimate()
+        return Estimate(log, error + self.likelihood.strata.rounding)
 
     def _estimate(self) -> Estimate:
         top = self._log_weights.max()
         means = np.exp(self._log_weights - top).mean(axis=1)
         error = means.std(ddof=1) / means.mean() / np.sqrt(_REPLICATES)
-        rounding = self.likelihood.strata.rounding
-        return Estimate(float(top + np.log(means.mean())), float(error + rounding))
+        return Estimate(float(top + np.log(means.mean())), float(error))
 
     def posterior(self, count: int) -> Floats:
         """`count` unweighted draws of the log g's, from at least as many effective ones."""

@@ -17,7 +17,7 @@ from pystanfa.records import Bools, Floats, Ints
 
 _BLOCK = 2**16  # Numbers in one block of matrices, which then stays in the processor's cache.
 _REACH = 14.0  # In log g. This far from its expansion, the likelihood loses 6 digits.
-_START = 4.0  # The log g from which a search starts: above any mode that the prior alone makes.
+_START = 3.0  # How far above the largest effect, in log g, a search starts.
 
 
 class _Correction(NamedTuple):
@@ -47,7 +47,11 @@ class Likelihood:
             [scales.fixed, scales.covariate, scales.random],
             [self.n_fixed - shared, shared, len(strata.loads) - 1],
         )
-        self.around = np.full(len(self.prior_scales), _START) if around is None else around
+        if around is None:
+            # From below, a search can stop where sigma or a prior's own mode hides an effect.
+            largest = strata.total_ss / strata.n * strata.residual_df / strata.residual_ss
+            around = np.full(len(self.prior_scales), _START + np.log1p(largest))
+        self.around = around
         owners = layout.owners
         kept = model[owners]
         self._g_of = np.where(factorial, np.cumsum(factorial) - 1, self.n_fixed - 1)[owners[kept]]
