@@ -12,7 +12,7 @@ import pystanfa as sfa
 from benchmarks import peers
 from benchmarks.harness import Run, growth, limit, peak_megabytes, versus
 
-# The first call compiles. Later ones reuse its program, and take `draws` draws as we do.
+# The first call compiles. Later ones reuse its program, and take `draws` draws.
 _BRMS = """
 suppressMessages(library(brms))
 clocked <- function(call) {
@@ -120,7 +120,7 @@ def rows():
         )
 
     data = reaction_times(100, 100)
-    _, compiled = brms(CROSSED, data, "condition", repeats=1, draws=10_000, first_iter=20)
+    _, compiled = brms(CROSSED, data, "condition", repeats=1, draws=4000, first_iter=20)
     yield versus(
         "100 subjects by 100 items with varying slopes",
         "brms, compiled",
@@ -128,6 +128,7 @@ def rows():
         compiled,
         target=5,
         repeats=1,
+        note="brms at its default 4,000 draws",
         **slow_peer,
     )
     yield growth(

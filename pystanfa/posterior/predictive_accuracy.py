@@ -18,7 +18,7 @@ def log_mean_exp(log_values: Floats) -> Floats:
 
 def psis_loo(log_lik: Floats) -> tuple[Floats, Floats]:
     """Each observation's leave-one-out elpd by Pareto-smoothed importance sampling, and its k."""
-    from arviz_stats.base import array_stats
+    from arviz_stats.base import array_stats  # type: ignore[attr-defined]
 
     elpd, k = log_lik[:, 0].copy(), np.full(len(log_lik), -np.inf)
     # Where the likelihood is the same in every draw, the weights have no tail to fit.

@@ -172,6 +172,17 @@ def test_a_prior_far_from_the_data_can_win():
     assert abs(fit["x"].median()) < 1 and fit["sigma"].median() > 500
 
 
+@pytest.mark.parametrize("side", [{"lower": 0}, {"upper": 0}])
+def test_a_bounded_slope(side):
+    # With sigma fixed and so wide a prior, the posterior is least squares' normal, truncated.
+    priors = {"wt": sfa.Normal(0, 1e6, **side), "sigma": sfa.Point(3)}
+    found = sfa.lm("mpg ~ wt", CARS, priors=priors).summary().loc["wt"]
+    x = CARS.wt - CARS.wt.mean()
+    centre, spread = x @ CARS.mpg / (x @ x), 3 / np.sqrt(x @ x)
+    ends = (np.array(priors["wt"].support) - centre) / spread
+    assert found["mean"] == approx(stats.truncnorm.mean(*ends, centre, spread), abs=4 * found.mcse)
+
+
 def test_a_narrow_cauchy_prior_keeps_its_peak_and_its_tail():
     # By quadrature: about half of the posterior is at the prior, and half at the data.
     priors = {"wt": sfa.Cauchy(0, 0.05), "sigma": sfa.Point(9), "Intercept": sfa.Point(20)}

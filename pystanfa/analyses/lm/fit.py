@@ -9,6 +9,7 @@ import numpy as np
 from pystanfa.analyses.lm import accuracy
 from pystanfa.analyses.lm.accuracy import Accuracy
 from pystanfa.analyses.lm.effects import Effects
+from pystanfa.analyses.lm.model import LinearModel
 from pystanfa.analyses.lm.parameters import CENTRED
 from pystanfa.analyses.lm.prediction import MOST_CELLS, PredictingFit
 from pystanfa.inputs import options
@@ -33,6 +34,8 @@ class LinearFit(PredictingFit):
     Beyond the parameters in `summary`, a group effect is there by its name in brms, such as
     ``fit["r_Subject[308,Days]"]``.
     """
+
+    model: LinearModel
 
     # Accuracy
 

@@ -1,6 +1,7 @@
 """The map from the sampler's coordinates to a linear model's parameters."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
@@ -71,6 +72,12 @@ def make_guide(
     conflict = np.abs(own - beliefs.location) > 3 * beliefs.scale
     starts = [own] + [np.where(conflict, beliefs.location, own)] * bool(conflict.any())
     rough, *others = sorted((solver.fit(statistics, s) for s in starts), key=lambda r: -r.log_mass)
+
+    bounds = np.array([prior.support for prior in priors]).reshape(-1, 2).T - regression.offsets
+    pressed = beliefs.pressed(rough.coefficients, rough.spreads, bounds)
+    if (pressed.scale != beliefs.scale).any():
+        solver = replace(solver, beliefs=pressed)
+        rough, others = solver.fit(statistics, np.clip(rough.coefficients, *bounds)), []
 
     f, p = int(free.sum()), len(active)
     integrated = bool(regression.groups) and not robust

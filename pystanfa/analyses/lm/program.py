@@ -126,8 +126,14 @@ class Program:
         prior, guide = self.priors[one.name], self.guide
         if guide and one.name in self._units:
             shift, scale = self._units[one.name]
-            spiked = guide.slabs[1, self.parameters.index(one)] > 0
-            return place(prior, None if spiked else Guess(shift, scale), shift, scale)
+            if guide.slabs[1, self.parameters.index(one)] > 0:
+                return place(prior, None, shift, scale)
+            # The guess is of the posterior. Kept clear of the bounds, it outranks a wide prior.
+            low, high = prior.support
+            room = min(0.7 * scale, (high - low) / 2)
+            value = min(max(shift, low + room), high - room)
+            spread = min(scale, 0.7 * (value - low), 0.7 * (high - value))
+            return place(prior, Guess(value, spread or scale), shift, scale)
         guess = self._guess(one, guide) if guide else None
         if isinstance(prior, LKJ):
             # Under LKJ(1) the partial correlations are independent stretched betas.

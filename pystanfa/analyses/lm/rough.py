@@ -50,6 +50,17 @@ class Beliefs:
         distance = ((at - self.location) ** 2 + spread**2) / scale**2
         return np.asarray((1 + 1 / self.df) / (1 + distance / self.df) / scale**2)
 
+    def pressed(self, at: Floats, spread: Floats, bounds: Floats) -> "Beliefs":
+        """These beliefs, with each coefficient that the data put beyond a bound held near it."""
+        inside = np.clip(at, *bounds)
+        beyond = np.abs(at - inside) > spread
+        # Beyond a bound, a normal's tail is nearly exponential, with this mean.
+        depth = spread**2 / np.where(beyond, np.abs(at - inside), 1)
+        location = np.where(beyond, inside + np.sign(inside - at) * 2 * depth, self.location)
+        return Beliefs(
+            location, np.where(beyond, depth, self.scale), np.where(beyond, np.inf, self.df)
+        )
+
     def log_density(self, at: Floats) -> float:
         """Up to a constant."""
         z = (at - self.location) / np.where(self.scale > 0, self.scale, np.inf)
@@ -183,11 +194,18 @@ class Solver:
             slope -= coupling.T @ (absorb @ left[:split]) / noise
             log_det -= np.linalg.slogdet(within)[1].sum()
 
-        covariance = np.linalg.inv(precision)
+        try:
+            inverse_root = np.linalg.inv(np.linalg.cholesky(precision))
+        except np.linalg.LinAlgError:
+            raise ValueError(
+                "the group effects are so large beside the residuals that rounding hides the "
+                "coefficients. Centre any predictor whose slope varies, as with center(x)."
+            ) from None
+        covariance = inverse_root.T @ inverse_root
         solution = covariance @ slope
         coefficients, spreads, effects = base.copy(), np.zeros(len(base)), solution[p:]
         coefficients[active] += basis @ solution[:p]
-        spreads[active] = np.sqrt(np.sum(basis @ covariance[:p, :p] * basis, axis=1))
+        spreads[active] = np.linalg.norm(basis @ inverse_root[:, :p].T, axis=1)
         if split:
             effects = np.append(absorb @ (left[:split] / noise - coupling @ solution), effects)
         unknown = [
@@ -195,7 +213,9 @@ class Solver:
             for group, start in zip(groups, starts, strict=False)
         ]
         cost = (
-            log_det + np.linalg.slogdet(precision)[1] - 2 * self.beliefs.log_density(coefficients)
+            log_det
+            - 2 * np.log(np.diag(inverse_root)).sum()
+            - 2 * self.beliefs.log_density(coefficients)
         )
         cost += self.regression.design.rows.count * np.log(noise)
         cost += found.residual_squares(coefficients, effects) / noise
