@@ -9,7 +9,7 @@ from pystanfa.records import Floats
 
 Gradient = Callable[[Floats], tuple[float, Floats]]
 
-_NEGLIGIBLE = 9.0  # A mode whose log mass is this far below the largest holds 0.01% of it.
+NEGLIGIBLE = 9.0  # A mode whose log mass is this far below the largest holds 0.01% of it.
 
 
 class Mode(NamedTuple):
@@ -26,25 +26,27 @@ class Mode(NamedTuple):
 
 def find_modes(gradient: Gradient, size: int, starts: Sequence[Sequence[float]] = ()) -> list[Mode]:
     """The distinct modes that matter, of those uphill from 0 and from `starts`; largest first."""
-    climbed = (climb(gradient, np.array(start, dtype=float)) for start in [[0] * size, *starts])
-    found = sorted((mode for mode in climbed if mode), key=lambda mode: -mode.log_mass)
     modes: list[Mode] = []
-    for mode in found:
-        distances = (np.linalg.solve(other.root, mode.centre - other.centre) for other in modes)
-        is_new = all(np.linalg.norm(distance) > 1 for distance in distances)
-        if is_new and mode.log_mass > found[0].log_mass - _NEGLIGIBLE:
+    for start in [[0] * size, *starts]:
+        if mode := climb(gradient, np.array(start, dtype=float), known=modes):
             modes.append(mode)
-    return modes
+    modes.sort(key=lambda mode: -mode.log_mass)
+    return [mode for mode in modes if mode.log_mass > modes[0].log_mass - NEGLIGIBLE]
 
 
-def climb(gradient: Gradient, u: Floats, step: float = 1e-3) -> Mode | None:
+def climb(
+    gradient: Gradient, u: Floats, step: float = 1e-3, known: Sequence[Mode] = ()
+) -> Mode | None:
     """Newton's method from `u`, in coordinates that the last curvature made round.
 
-    The curvature is a difference of gradients `step` apart.
+    The curvature is a difference of gradients `step` apart. None if there is no mode uphill, or
+    only one of those `known`.
     """
     value, slope = gradient(u)
     root = np.eye(len(u))
     for _ in range(200 if np.isfinite(value) else 0):
+        if any(np.linalg.norm(np.linalg.solve(m.root, u - m.centre)) < 1.5 for m in known):
+            return None
         change = np.array([gradient(u + step * axis)[1] - slope for axis in root.T]) @ root
         curvatures, axes = np.linalg.eigh(-(change + change.T) / (2 * step))
         # Sizes without their signs climb out of a saddle; the floor limits a step on a plateau.

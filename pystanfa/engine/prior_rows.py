@@ -88,7 +88,12 @@ def place(
     seen = axis.near((guess.value - shift) / scale, guess.spread / scale)
     (start, width), (other, other_width) = sorted([seen, own], key=lambda option: option[1])
     conflict = abs(other - start) > 3 * math.hypot(width, other_width)
-    rival = (other - start) / width if conflict else 0.0
+    # A uniform prior pulls nowhere, so it makes no mode of its own.
+    rival = (
+        (other - start) / width
+        if conflict and not (isinstance(prior, Uniform) and seen[1] < own[1])
+        else 0.0
+    )
     pull = 1 / (1 + (seen[1] / min(own[1], math.inf if shape == _UNBOUNDED else _WIDEST)) ** 2)
     return Placed(_row(shape, start, width, axis, family), rival, pull)
 

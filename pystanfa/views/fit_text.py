@@ -45,5 +45,5 @@ def estimate_sentence(one: Distribution, prior_only: bool) -> str:
     sentence = f"The {kind} median of {subject} was {text.estimate_phrase(one)}"
     if one.comp is None:
         return f"{sentence}."
-    above = text.percent(one.prob(above=one.comp))
+    above = text.percent_in_words(one.prob(above=one.comp))
     return f"{sentence}, with a probability of {above} of being above {text.exact(one.comp)}."

@@ -103,6 +103,11 @@ def percent(share: float) -> str:
     return "> 99.9%" if share > 0.999 else f"{share:.1%}"
 
 
+def percent_in_words(share: float) -> str:
+    """`percent` for use in a sentence."""
+    return percent(share).replace("<", "under").replace(">", "over")
+
+
 def mass_label(mass: float) -> str:
     """A credible mass such as "95%"."""
     return f"{100 * mass:.6g}%"
@@ -149,7 +154,7 @@ def sides_sentence(one: Distribution) -> str:
     if one.comp is None:
         return ""
     subject = f"The {one.label}" if one.label else one.name
-    above, below = percent(one.prob(above=one.comp)), percent(one.prob(below=one.comp))
+    above, below = map(percent_in_words, (one.prob(above=one.comp), one.prob(below=one.comp)))
     return (
         f"{subject} is above {exact(one.comp)} with probability {above}, "
         f"and below it with probability {below}."
