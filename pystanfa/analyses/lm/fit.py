@@ -52,8 +52,8 @@ class LinearFit(PredictingFit):
         Examples
         --------
         >>> import pystanfa as sfa
-        >>> round(sfa.lm("mpg ~ wt", sfa.load_example("mtcars")).loo().elpd)
-        -83
+        >>> round(sfa.lm("mpg ~ wt", sfa.load_example("mtcars")).loo().p)
+        3
         """
         most = options.check_integer("refit", refit, 0, options.MOST_DRAWS)
         lppd, elpd, k, used = self._importance
