@@ -209,8 +209,13 @@ def robust(groups, prior_pdf, deltas):
 def robust_null(x, y):
     """The log marginal likelihood of one Student t for two distant groups, in their MADs' units."""
     gap = abs(x.mean() - y.mean())
-    near = 0.3 * np.sinh(np.linspace(-1, 1, 100) * np.arcsinh(10 * gap))
-    mu = np.union1d(np.median(x) + near, np.median(y) + near)
+    # A sinh grid around each group, whose weights fade out smoothly towards the other group.
+    u = np.linspace(-1, 1, 100) * np.arcsinh(10 * gap)
+    centres = np.median(x), np.median(y)
+    grids = [centre + 0.3 * np.sinh(u) for centre in centres]
+    mu, own = np.concatenate(grids), np.tile(0.3 * np.sinh(u), 2)
+    other = mu - np.repeat(centres[::-1], len(u))
+    weights = np.tile(0.3 * np.cosh(u) * (u[1] - u[0]), 2) * other**4 / (other**4 + own**4)
     squares = (np.append(x, y) - mu[:, None]) ** 2
     log_sigma = np.arange(-2.5, np.log(gap) + 2, 0.12)[:, None]
     logs = []
@@ -218,7 +223,7 @@ def robust_null(x, y):
         nu = 1 + excess
         log = -(nu + 1) / 2 * np.log1p(squares / (nu * np.exp(2 * log_sigma[..., None]))).sum(-1)
         log -= squares.shape[1] * (log_sigma + np.log(nu) / 2 + special.betaln(nu / 2, 0.5))
-        logs.append(special.logsumexp(log, b=np.gradient(mu)) + np.log(excess / 29) - excess / 29)
+        logs.append(special.logsumexp(log, b=weights) + np.log(excess / 29) - excess / 29)
     mads = np.array([stats.median_abs_deviation(v, scale=1 / 1.4826) for v in (x, y)])
     units = np.log(mads) @ [len(x), len(y)] - np.log(np.mean(mads**2)) / 2
     return special.logsumexp(logs) + np.log(0.12 * 0.5) + units
