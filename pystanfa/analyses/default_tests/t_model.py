@@ -10,13 +10,12 @@ import numpy as np
 from pystanfa.analyses.t_test import Best
 from pystanfa.engine.density import Density
 from pystanfa.engine.errors import ConvergenceError
-from pystanfa.engine.modes import Mode, find_modes
+from pystanfa.engine.modes import NEGLIGIBLE, Mode, find_modes
 from pystanfa.engine.prior_rows import place
 from pystanfa.engine.programs import Problem
 from pystanfa.priors import Point
 from pystanfa.records import Floats, record
 
-_NEGLIGIBLE = 9.0  # A mode whose log mass is this far below the largest holds 0.01% of it.
 _SAME_MODE = 3.0  # Chains cross between modes that are fewer standard deviations apart.
 _HEAVY_NU = 1.05
 _WALL = 25.0  # The log weight that a cell takes off at the nearest other mode.
@@ -123,7 +122,7 @@ class EffectSizeModel(Best):
             at_mode = Density(peak.model.problem()).constrain(peak.mode.centre[None])
             if better := self.refined(self.parameters(at_mode)):
                 return better.cells(rng)
-        least = max(peak.mode.log_mass for peak in found) - _NEGLIGIBLE
+        least = max(peak.mode.log_mass for peak in found) - NEGLIGIBLE
         kept: list[_Peak] = []
         for peak in found:
             apart = (np.abs(peak.place - k.place) / np.maximum(peak.spread, k.spread) for k in kept)
