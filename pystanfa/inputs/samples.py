@@ -146,7 +146,10 @@ def _from_formula(formula: str, data: Frame, paired: bool, subject: str | None) 
         subjects = read_factor(get_column(data, subject), f"column {subject!r}")
         check_same_length(**{outcome: values, subject: subjects.codes})
         rows &= subjects.codes >= 0
+    if not rows.any():
+        raise ValueError(f"data has no row with values of both {outcome!r} and {group!r}.")
     factor = factor.take(rows)
+
     if len(factor.levels) != 2:
         raise ValueError(
             f"column {group!r} must have 2 levels with values of {outcome!r}, but has "
