@@ -95,11 +95,11 @@ def run_r(script, **inputs):
 
 @functools.cache
 def _plain_files(name):
-    return compile_program(CmdStan.find(), HERE / "plain" / f"{name}.stan", fast_output=False)
+    return compile_program(CmdStan.find(), HERE / "plain" / f"{name}.stan")
 
 
 def plain_stan(name):
-    """The `CmdStanModel` of `plain/<name>.stan`: unaltered CmdStan with our compiler flags."""
+    """The `CmdStanModel` of `plain/<name>.stan`, compiled with the same flags as our programs."""
     import cmdstanpy
 
     cmdstanpy.utils.get_logger().setLevel(logging.ERROR)

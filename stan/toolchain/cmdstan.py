@@ -112,10 +112,6 @@ class CmdStan:
         """Return the object file of CmdStan's command line and samplers."""
         return self._object(self.home / "src/cmdstan/main.cpp")
 
-    def fast_output(self) -> Path:
-        """Return the object file that speeds up the writing of draws."""
-        return self._object(HERE / "fast_output.cpp")
-
     def adapter(self) -> Path:
         """Return the object file that exports BridgeStan's C interface."""
         return self._object(HERE / "adapter.cpp", "-include", self.header())

@@ -33,11 +33,10 @@ def check(cmdstan: CmdStan, source: Path) -> None:
     run(cmdstan.stanc, "--info", f"--include-paths={includes}", source, cwd=source.parent)
 
 
-def compile_program(cmdstan: CmdStan, source: Path, *, fast_output: bool = True) -> list[Path]:
+def compile_program(cmdstan: CmdStan, source: Path) -> list[Path]:
     """Return the cached executable, library and expanded source of one program."""
     name, text = source.stem, expand(source, source.parent / "include")
-    header, adapter, tbb = cmdstan.header(), cmdstan.adapter(), cmdstan.tbb()
-    main = [cmdstan.main(), cmdstan.fast_output()] if fast_output else [cmdstan.main()]
+    header, main, adapter, tbb = cmdstan.header(), cmdstan.main(), cmdstan.adapter(), cmdstan.tbb()
 
     def translate(folder: Path) -> None:
         (folder / source.name).write_text(text, encoding="utf-8")
@@ -53,11 +52,11 @@ def compile_program(cmdstan: CmdStan, source: Path, *, fast_output: bool = True)
     def link(folder: Path) -> None:
         # The specs that conda installs add its own folder as an rpath; the built-in ones do not.
         (folder / "specs").write_text(run(cmdstan.compiler, "-dumpspecs", cwd=folder))
-        run(*command, *main, *LINK_FLAGS, "-o", name, cwd=folder)
+        run(*command, main, *LINK_FLAGS, "-o", name, cwd=folder)
         shared = ["-shared", f"-Wl,--version-script={exports}"]
         run(*command, adapter, *shared, *LINK_FLAGS, "-o", f"{name}_model.so", cwd=folder)
 
-    inputs = [*command, *main, adapter, *LINK_FLAGS, exports.read_text()]
+    inputs = [*command, main, adapter, *LINK_FLAGS, exports.read_text()]
     linked = built(f"{name}-link", inputs, link)
     return [linked / name, linked / f"{name}_model.so", model / source.name]
 

@@ -6,7 +6,6 @@ constant log 2 - log(2 pi) / 2.
 
 import ctypes
 import re
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,7 +18,6 @@ from toolchain.cmdstan import CmdStan
 from toolchain.programs import compile_program
 from toolchain.store import ROOT
 
-PROBE = Path(__file__).with_name("adapter_probe.stan")
 POINT = np.array([3.0, np.log(0.25)])
 KERNEL = -2 - 0.5 + np.log(0.25)
 CONSTANT = np.log(2) - np.log(2 * np.pi) / 2
@@ -27,7 +25,7 @@ CONSTANT = np.log(2) - np.log(2 * np.pi) / 2
 
 @pytest.fixture(scope="module")
 def files():
-    return compile_program(CmdStan.find(), PROBE)
+    return compile_program(CmdStan.find(), Path(__file__).with_name("adapter_probe.stan"))
 
 
 @pytest.fixture(scope="module")
@@ -94,16 +92,3 @@ def test_the_binaries_need_nothing_of_the_toolchain(files):
         content = file.read_bytes()
         assert not re.search(rb"lib(stdc\+\+|gcc_s|tbb)\.so", content)
         assert not re.search(re.escape(bytes(ROOT)) + rb"[^\0]*/lib\0", content)  # an rpath
-
-
-@pytest.mark.parametrize("digits", [1, 8, 18])
-def test_fast_output_writes_what_cmdstan_would(files, tmp_path, digits):
-    stock = compile_program(CmdStan.find(), PROBE, fast_output=False)
-    (tmp_path / "data.json").write_text('{"centre": 0.001}')
-    words = f"sample data file=data.json random seed=1 output sig_figs={digits}".split()
-    written = []
-    for executable in (files[0], stock[0]):
-        subprocess.run([executable, *words], cwd=tmp_path, capture_output=True, check=True)
-        lines = (tmp_path / "output.csv").read_text().splitlines()
-        written.append([line for line in lines if not line.startswith("#")])
-    assert len(written[0]) == 1001 and written[0] == written[1]
