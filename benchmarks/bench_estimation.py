@@ -42,7 +42,7 @@ RUN_JAGS = """
 suppressMessages(library(rjags))
 inits <- lapply(1:4, function(k) c(input$inits, .RNG.name = "base::Super-Duper", .RNG.seed = k))
 seconds <- system.time({
-  model <- jags.model(textConnection(input$model), input$data, inits, 
+  model <- jags.model(textConnection(input$model), input$data, inits,
                       n.chains = 4, n.adapt = 500, quiet = TRUE)
   update(model, 500, progress.bar = "none")
   draws <- coda.samples(model, input$parameter, 2500, progress.bar = "none")

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -123,10 +122,11 @@ class _Group(NamedTuple):
 
 @record("t_test")
 class Best(robust.RobustModel):
-    """Kruschke's model for one or two groups, compared with `mu`."""
+    """Kruschke's model, compared with `mu`. Heavily `tied` data can collapse it."""
 
     samples: Samples
     mu: float
+    tied: bool = False
 
     prior_advice = "Use sfa.t_test_bf, or give priors that say what you expect, with priors=."
 
@@ -141,7 +141,9 @@ class Best(robust.RobustModel):
         defaults = {**dict(sorted(defaults.items())), "nu": robust.NU_PRIOR}
         classes = {kind: [kind + suffix for suffix in suffixes] for kind in ("mu", "sigma")}
         priors, vague = robust.settle_priors(defaults, given, classes, likelihood, is_robust)
-        return cls(samples, mu, priors=priors, vague=vague, notes=notes, robust=is_robust)
+        return cls(
+            samples, mu, bool(notes), priors=priors, vague=vague, notes=notes, robust=is_robust
+        )
 
     @cached_property
     def _groups(self) -> list[_Group]:
@@ -151,7 +153,7 @@ class Best(robust.RobustModel):
         )
         for suffix, values, spread in described:
             shift, scale = spread[:2] if self.robust else spread[2:]
-            if self.robust and self.notes:  # Forced onto ties, the mean may collapse onto them.
+            if self.robust and self.tied:  # Forced onto ties, the mean may collapse onto them.
                 shift = tie if (tie := heavy_tie(values)) is not None else shift
             standard = (np.sort(values) - shift) / scale
             if self.robust:
@@ -203,7 +205,7 @@ class Best(robust.RobustModel):
         fits = [
             [*centres, *scales, 1.2]
             for scales in itertools.product([0.002, 1], repeat=len(sds))
-            if self.notes
+            if self.tied
         ]
         if max(sds) > 1.4 or min(sds) < 0.85:
             fits += [[*centres, *[0.6] * len(sds), 1.2], [*centres, *sds, 50]]

@@ -15,7 +15,6 @@ from pystanfa.inputs import options
 from pystanfa.posterior.diagnostics import Diagnostics, diagnose
 from pystanfa.posterior.summary import draws_frame, summarise
 from pystanfa.priors import Point, Prior
-
 from pystanfa.records import Floats, __version__, record
 from pystanfa.results.base import Result
 from pystanfa.results.classical import Classical

@@ -50,7 +50,7 @@ class PredictiveCheck(Result):
         """The check as a sentence."""
         return (
             f"The observed {self.name}, {self.observed:.6g}, was reached or exceeded by "
-            f"{text.percent_in_words(self.pvalue)} of {len(self.replicated):,} replicated data sets."
+            f"{text.percent_in_words(self.pvalue)} of {len(self.replicated):,} replicates."
         )
 
     def _page(self) -> text.Page:

@@ -7,15 +7,18 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from pystanfa.engine.density import Density
 from pystanfa.engine.errors import ConvergenceError
 from pystanfa.engine.modes import Mode, find_modes
 from pystanfa.engine.programs import Problem
 from pystanfa.engine.sampler import CHAINS, Chains, Plan, sample
+from pystanfa.evidence.bridge import bridge
 from pystanfa.posterior.diagnostics import Diagnostics, diagnose
 from pystanfa.records import Floats
 from pystanfa.results.model import Model
+from pystanfa.views import text
 
 LEAST_ESS = 400
 MOST_R_HAT = 1.01
@@ -48,68 +51,107 @@ def sample_model(
     """Sample until the diagnostics pass and any fast path agrees with the full likelihood."""
     with _progress_bar(progress) as report:
         while True:
-            outcome = _sample_or_refine(model, -(-draws // CHAINS), seed, prior_only, report)
-            if isinstance(outcome, Sampled):
-                return outcome
-            model = outcome
+            try:
+                return _Sampler(model, -(-draws // CHAINS), seed, prior_only, report).run()
+            except _Improved as better:
+                (model,) = better.args
 
 
-def _sample_or_refine(
-    model: Model, length: int, seed: int, prior_only: bool, report: Callable[[float], None]
-) -> Sampled | Model:
-    problem = model.problem(prior_only)
-    density = Density(problem)
-    rng = np.random.default_rng(seed)
+class _Improved(Exception):
+    """Start again with the better model that this holds."""
 
-    def named(u: Floats) -> dict[str, Floats]:
-        return model.parameters(density.constrain(u), prior_only)
 
-    if density.size == 0:
-        _check_possible(density)
-        u = np.empty((CHAINS, length, 0))
-        return (None if prior_only else model.refined(named(u[0, :1]))) or Sampled(
-            model, u, named(u), {}, problem.program
+class _Sampler:
+    """The runs of one model, `length` draws a chain."""
+
+    def __init__(
+        self,
+        model: Model,
+        length: int,
+        seed: int,
+        prior_only: bool,
+        report: Callable[[float], None],
+    ) -> None:
+        self.model, self.length, self.prior_only, self.report = model, length, prior_only, report
+        self.problem = model.problem(prior_only)
+        self.density = Density(self.problem)
+        self.rng = np.random.default_rng(seed)
+
+    def run(self) -> Sampled:
+        """Find the modes, check the model there, and sample."""
+        if self.density.size == 0:
+            if self.density.log_density(np.empty(0)) == -math.inf:
+                raise ValueError("the data are impossible under these Point priors.")
+            found = self._sampled(np.empty((CHAINS, self.length, 0)))
+            self._check(found.parameters)
+            return found
+        modes = []
+        if self.problem.geometry in ("smooth", "skewed"):
+            modes = find_modes(self.density.gradient, self.density.size, self.problem.starts)
+        if modes and not self.prior_only:
+            if better := self.model.recentred(self._named(modes[0].centre)):
+                raise _Improved(better)
+            probes = modes[0].draw(3, self.rng, 2.5)
+            self._check(self._named(np.concatenate([probes, 2 * modes[0].centre - probes])))
+        found = self._until_sound(modes)
+        kept = np.linspace(0, found.u.shape[1] - 1, self.length).astype(int)
+        return (
+            found if len(kept) == found.u.shape[1] else self._sampled(found.u[:, kept], found.model)
         )
-    modes = []
-    if problem.geometry in ("smooth", "skewed"):
-        modes = find_modes(density.gradient, density.size, problem.starts)
-    if modes and not prior_only:
-        probes = modes[0].draw(3, rng, 2.5)
-        around = named(np.concatenate([probes, 2 * modes[0].centre - probes]))
-        if better := model.recentred(named(modes[0].centre)) or model.refined(around):
-            return better
 
-    plans = _PLANS[
-        "skewed" if problem.geometry == "smooth" and len(modes) != 1 else problem.geometry
-    ]
-    inits, metric = _first_guess(problem, density, modes, rng)
-    run_length = max(length, _LEAST_LENGTH)
-    for plan in plans:
-        if density.size <= 2:  # With so few directions to turn in, draws follow each other closely.
-            plan = replace(plan, thin=2 * plan.thin)
-        chains = sample(problem, plan, inits, metric, run_length, int(rng.integers(2**31)), report)
-        parameters = named(chains.u)
-        if not prior_only and (better := model.refined(_extremes(parameters))):
-            return better
-        diagnostics = {name: diagnose(values) for name, values in parameters.items()}
-        fault = _fault(chains, diagnostics)
-        if not fault and run_length == length:
-            return Sampled(model, chains.u, parameters, diagnostics, problem.program)
-        if not fault:
-            u = chains.u[:, np.linspace(0, run_length - 1, length).astype(int)]
-            return Sampled(model, u, named(u), {}, problem.program)
-    raise ConvergenceError(
-        f"the sampler gave no trustworthy draws in {len(plans)} ever more careful runs: {fault}. "
-        "The data may be too few for the model, or in conflict with its priors. "
-        "More informative priors often help."
+    def _named(self, u: Floats) -> dict[str, Floats]:
+        return self.model.parameters(self.density.constrain(u), self.prior_only)
+
+    def _sampled(self, u: Floats, model: Model | None = None) -> Sampled:
+        return Sampled(model or self.model, u, self._named(u), {}, self.problem.program)
+
+    def _check(self, parameters: Mapping[str, Floats]) -> None:
+        if not self.prior_only and (better := self.model.refined(_extremes(parameters))):
+            raise _Improved(better)
+
+    def _until_sound(self, modes: list[Mode]) -> Sampled:
+        geometry = self.problem.geometry
+        plans = _PLANS["skewed" if geometry == "smooth" and len(modes) != 1 else geometry]
+        inits, metric = _first_guess(self.problem, self.density, modes, self.rng)
+        length = max(self.length, _LEAST_LENGTH)
+        for plan in plans:
+            # With so few directions to turn in, draws follow each other closely.
+            plan = replace(plan, thin=2 * plan.thin) if self.density.size <= 2 else plan
+            seed = int(self.rng.integers(2**31))
+            chains = sample(self.problem, plan, inits, metric, length, seed, self.report)
+            found = self._sampled(chains.u)
+            self._check(found.parameters)
+            found.diagnostics.update({name: diagnose(v) for name, v in found.parameters.items()})
+            if not (fault := _fault(chains, found.diagnostics)):
+                return found
+            if len(modes) > 1 and _kept_apart(chains.u, len(modes)):
+                return self._mix([self._until_sound([mode]).u for mode in modes])
+        raise ConvergenceError(
+            f"the sampler gave no trustworthy draws in {len(plans)} ever more careful runs: "
+            f"{fault}. The data may be too few for the model, or in conflict with its priors. "
+            "More informative priors often help."
+        )
+
+    def _mix(self, runs: list[Floats]) -> Sampled:
+        """Draws from runs in separate modes, each as often as its mass, by bridge, warrants."""
+        shares = special.softmax([bridge(self.density.log_density, u, self.rng).log for u in runs])
+        chosen = self.rng.choice(len(runs), (1, *runs[0].shape[:2], 1), p=shares)
+        note = (
+            f"The posterior has {len(runs)} separate modes, with "
+            f"{' and '.join(map(text.percent_in_words, shares))} of its mass. Each was sampled "
+            "on its own. One interval may describe them poorly, so look at the figure."
+        )
+        model = replace(self.model, notes=(*self.model.notes, note))
+        return self._sampled(np.take_along_axis(np.array(runs), chosen, 0)[0], model)
+
+
+def _kept_apart(u: Floats, n_modes: int) -> bool:
+    """Whether on some axis the chains that began in the first mode never met the others."""
+    is_first = np.arange(CHAINS) % n_modes == 0
+    first, rest = (u[chains].reshape(-1, u.shape[-1]) for chains in (is_first, ~is_first))
+    return bool(
+        np.any((first.min(axis=0) > rest.max(axis=0)) | (first.max(axis=0) < rest.min(axis=0)))
     )
-
-
-def _check_possible(density: Density) -> None:
-    if density.log_density(np.empty(0)) == -math.inf:
-        raise ValueError(
-            "the data are impossible under these Point priors, so there is no posterior."
-        )
 
 
 def _first_guess(
@@ -130,8 +172,8 @@ def _first_guess(
 
 
 def _extremes(parameters: Mapping[str, Floats]) -> dict[str, Floats]:
-    """The first draw, and those at which some parameter is near either end of its range."""
-    rows = {0}
+    """A few draws, or else those at which some parameter is near either end of its range."""
+    rows = set(range(size if (size := next(iter(parameters.values())).size) < 10 else 1))
     for values in list(parameters.values())[:8]:
         ranks = [values.size // 200, -1 - values.size // 200]
         rows.update(np.argpartition(values, ranks, axis=None)[ranks].tolist())

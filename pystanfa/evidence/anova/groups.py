@@ -61,5 +61,5 @@ def _paired(layout: Layout, y: Floats, factor: int) -> tuple[Floats, ...]:
     wide = unit_means(layout, y, [factor, *others]).unstack(0)
     differences = pd.DataFrame([wide[a] - wide[b] for a, b in combinations(wide.columns, 2)]).T
     by_subject = differences.groupby(level="unit").mean()
-    n = by_subject.count().to_numpy(float)
+    n = np.asarray(by_subject.count(), dtype=float)
     return by_subject.mean().to_numpy(), by_subject.var().to_numpy(), n, n - 1

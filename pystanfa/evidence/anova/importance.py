@@ -43,7 +43,8 @@ def _sobol(dim: int, count: int, seed: int) -> NDArray[np.int64]:
 def resample(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
     """Positions in proportion to their weights, by systematic resampling."""
     running = np.cumsum(weights)
-    return np.searchsorted(running, running[-1] * (np.arange(count) + rng.random()) / count)
+    marks = running[-1] * (np.arange(count) + rng.random()) / count
+    return np.asarray(np.searchsorted(running, marks))
 
 
 class Sampler:

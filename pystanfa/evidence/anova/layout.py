@@ -72,7 +72,10 @@ def log_prior(log_g: Floats, scale: Floats | float) -> Floats:
 
 def term_basis(n_levels: Ints) -> Floats:
     """An orthonormal basis of the effects, by cell, that sum to zero over each factor."""
-    return reduce(np.kron, (helmert(k).T for k in n_levels if k), np.ones((1, 1)))
+    start: Floats = np.ones((1, 1))
+    return reduce(
+        lambda basis, k: np.kron(basis, helmert(k).T).astype(float), filter(None, n_levels), start
+    )
 
 
 def columns(layout: Layout, values: Floats) -> Floats:

@@ -80,7 +80,8 @@ class Likelihood:
 
         ridge = np.eye(width)[1:-1] * np.exp(-self.around[self._g_of, None] / 2)
         weighted = [amplitudes[:, None, None] * roots, *(by_cell * g.rows for g, _ in filled)]
-        fit = np.linalg.qr(np.vstack([*(w.reshape(-1, width) for w in weighted), ridge]), mode="r")
+        stacked = np.vstack([*(w.reshape(-1, width) for w in weighted), ridge])
+        fit = np.asarray(np.linalg.qr(stacked, mode="r"))
         self._estimate = solve_triangular(fit[:-1, :-1], fit[:-1, -1], check_finite=False)
         to_residual = np.append(-self._estimate, 1)
 
@@ -113,7 +114,7 @@ class Likelihood:
         matrices.reshape(count, -1)[:, width + 1 : -1 : width + 1] += prior
         matrices[:, -1, 1:-1] -= pull  # Only the lower triangle is read.
         matrices[:, -1, -1] += pull @ self._estimate[1:]
-        return np.linalg.cholesky(matrices), log_det + self._log_det_holes
+        return np.asarray(np.linalg.cholesky(matrices), dtype=float), log_det + self._log_det_holes
 
     def _blocks(self, log_g: Floats) -> Iterator[tuple["Likelihood", Ints]]:
         """Rows of log g's that can be factorised at once, with an expansion that is near them."""
@@ -124,8 +125,8 @@ class Likelihood:
             if position > len(self._elsewhere):
                 self._elsewhere.append(self.moved(log_g[pending[0]].copy()))
             expansion = [self, *self._elsewhere][position]
-            far = np.abs(log_g[pending] - expansion.around) > _REACH
-            far = far.any(axis=1) if far.any() else np.zeros(len(far), dtype=bool)
+            beyond = np.abs(log_g[pending] - expansion.around) > _REACH
+            far = np.asarray(beyond.any(axis=1) if beyond.any() else np.zeros(len(beyond), bool))
             near, pending, position = pending[~far], pending[far], position + 1
             for start in range(0, len(near), step):
                 yield expansion, near[start : start + step]
@@ -225,7 +226,7 @@ def _refill(gaps: Gaps, basis: Floats, amplitudes: Floats) -> tuple[Gaps, float]
 
 def _combine(weights: Floats, by_stratum: Floats) -> Floats:
     flat = by_stratum.reshape(len(by_stratum), -1)
-    return np.dot(weights, flat).reshape(len(weights), *by_stratum.shape[1:])
+    return np.asarray(np.dot(weights, flat)).reshape(len(weights), *by_stratum.shape[1:])
 
 
 def _whiten(matrices: Floats, columns: Floats) -> tuple[Floats, Floats]:

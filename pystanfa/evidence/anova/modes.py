@@ -40,7 +40,7 @@ def _steps(likelihood: Likelihood, points: Floats) -> Floats:
     """MacKay's fixed-point update: the log of what pulls each g up over what pulls it down."""
     at = slopes_at(likelihood, points)
     up = (1 - likelihood.strata.n) * at.q1 / at.q + likelihood.prior_scales**2 * np.exp(-points)
-    return np.clip(np.log(up / (at.det1 + 1)), -2 * _LONGEST_STEP, _LONGEST_STEP)
+    return np.asarray(np.clip(np.log(up / (at.det1 + 1)), -2 * _LONGEST_STEP, _LONGEST_STEP))
 
 
 def find_mode(likelihood: Likelihood) -> tuple[Likelihood, Floats]:
