@@ -137,8 +137,9 @@ def sampling_rows(program, name, large_target):
         f"{name}, n = 10,000",
         "plain Stan",
         large.ours,
-        lambda: large.stan(2500),
+        lambda: large.stan(1000),
         target=large_target,
+        note="plain Stan at its default 4,000 draws",
         **slow,
     )
     huge = Case(program, 1_000_000)

@@ -31,6 +31,8 @@ def diagnose(draws: Floats) -> Diagnostics:
     if ordered[0] == ordered[-1]:
         return Diagnostics(math.nan, math.nan, math.nan)
     low, middle, high = quantile(ordered, np.array([0.05, 0.5, 0.95]))
+    if halves.size < draws.size:  # An odd chain's middle draw still counts for the quantiles.
+        low, high = np.quantile(draws, [0.05, 0.95])
     bulk = _normal_scores(ordered, order).reshape(halves.shape)
     distances = np.abs(ordered - middle)
     outwards = np.argsort(distances, kind="stable")  # Merges the two sorted runs in linear time.

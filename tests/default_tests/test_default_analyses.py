@@ -218,7 +218,7 @@ def test_the_cache_tells_options_and_names_apart(tmp_path):
         (lambda: sfa.binom_test_bf(3, 10, prior=sfa.Uniform(2, 3)), "no mass"),
         (lambda: sfa.binom_test_bf(3, 10, prior=sfa.Point(0)), "cannot happen"),
         (lambda: sfa.contingency_bf([[1, 2], [0, 0]]), "row '2' is empty"),
-        (lambda: sfa.contingency_bf([[0, 2], [0, 3]]), "column '1' is empty"),
+        (lambda: sfa.contingency_bf([[0, 2], [0, 3]], fixed="total"), "column '1' is empty"),
         (lambda: sfa.contingency_bf([[1, 2]]), "at least 2 rows"),
         (lambda: sfa.contingency_bf([[1, 2], [3, 4]], concentration=0.5), "above 0.5"),
         (lambda: sfa.contingency_bf([[1, 2], [3, 4]], fixed="both"), "fixed"),
@@ -227,3 +227,10 @@ def test_the_cache_tells_options_and_names_apart(tmp_path):
 def test_bad_input(call, words):
     with pytest.raises((ValueError, TypeError), match=words):
         call()
+
+
+def test_an_answer_that_nobody_gave():
+    # Flat priors: each group's count has probability 1 / (n + 1), and the pooled one 1 / 6.
+    bf = sfa.contingency_bf([[0, 2], [0, 3]])
+    assert bf.bf10 == pytest.approx(6 / 12) and bf.posterior.hdi().low < 0 < bf.posterior.hdi().high
+    assert len(bf.robustness()) > 3 and "BF10" in bf.report()

@@ -154,7 +154,8 @@ def test_views(iq):
     assert iq.to_arviz()["posterior"]["eff_size"].shape == (4, 2500)
     for word in ("Student t", "Normal(102,", "R-hat", "Stan 2.", "95% HDI"):
         assert word in iq.report()
-    iq.draws.iloc[:] = 0
+    mine = iq.draws
+    mine.iloc[:] = 0
     assert iq.draws.mu_x.min() > 90
 
 

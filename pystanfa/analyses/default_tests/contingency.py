@@ -77,7 +77,7 @@ def contingency_bf(
             "table must be a table of counts, or a formula 'answer ~ group' with data=."
         )
     counted, cells = (read_table(table), None) if data is None else _cross(table, data)
-    _check_margins(counted)
+    _check_margins(counted, fixed)
     least = contingency.least_concentration(counted.counts.shape, fixed)
     if concentration <= least:
         raise ValueError(
@@ -177,13 +177,14 @@ def _cross(formula: str, data: Frame) -> tuple[Table, Ints]:
     return Table(counts, rows, columns, int((~present).sum())), cells
 
 
-def _check_margins(table: Table) -> None:
+def _check_margins(table: Table, fixed: str) -> None:
     if min(table.counts.shape) < 2:
         rows, columns = table.counts.shape
         raise ValueError(f"table needs at least 2 rows and 2 columns, but is {rows} x {columns}.")
     for kind, names, axis in (("row", table.rows, 1), ("column", table.columns, 0)):
         empty = table.counts.sum(axis=axis) == 0
-        if empty.any():
+        # With the groups in the rows, an empty column is just an answer that nobody gave.
+        if empty.any() and (kind, fixed) != ("column", "rows"):
             raise ValueError(
                 f"table's {kind} {names[empty.argmax()]!r} is empty: all its counts are 0. "
                 f"Leave the {kind} out."
