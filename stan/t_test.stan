@@ -3,6 +3,26 @@
 functions {
 #include priors.stan
 #include weighted.stan
+
+  // Each mu, each sigma and nu, followed by the log prior density of u.
+  vector unpack(vector u, data array[] vector priors, data vector pull) {
+    int G = rows(pull);
+    int K = size(priors);
+    vector[K] z = spread_out(u, priors);
+    vector[K + 1] theta;
+    real log_stretch = 0;
+    for (k in (G + 1):K) theta[k] = place(z[k], priors[k]);
+    for (g in 1:G) {
+      if (pull[g] > 0) {
+        real factor = stretch(theta[G + g], pull[g]);
+        z[g] *= factor;
+        log_stretch += log(factor);
+      }
+      theta[g] = place(z[g], priors[g]);
+    }
+    theta[K + 1] = log_priors(z, theta, priors) + log_stretch;
+    return theta;
+  }
 }
 data {
   int<lower=1, upper=2> G;
@@ -14,6 +34,7 @@ data {
   array[2 * G + robust] vector[11] priors;   // each mu, each sigma, nu
   vector<lower=0, upper=1>[G] pull;
   int<lower=0, upper=1> prior_only;
+  int<lower=0, upper=1> report;              // off while sampling: writing costs a tenth of a run
 }
 transformed data {
   int K = size(priors);
@@ -28,24 +49,12 @@ parameters {
   vector[n_free(priors)] u;
 }
 transformed parameters {
-  vector[K] theta;                           // each mu, each sigma, nu
-  real lprior = 0;
-  {
-    vector[K] z = spread_out(u, priors);
-    for (k in (G + 1):K) theta[k] = place(z[k], priors[k]);
-    for (g in 1:G) {
-      if (pull[g] > 0) {
-        real factor = stretch(theta[G + g], pull[g]);
-        z[g] *= factor;
-        lprior += log(factor);
-      }
-      theta[g] = place(z[g], priors[g]);
-    }
-    lprior += log_priors(z, theta, priors);
-  }
+  vector[report * K] parameter;              // each mu, each sigma, nu
+  if (report) parameter = unpack(u, priors, pull)[1:K];
 }
 model {
-  target += lprior;
+  vector[K + 1] theta = unpack(u, priors, pull);
+  target += theta[K + 1];
   if (!prior_only) {
     target += robust ? fma(sum(n), student_t_constant(theta[K], 1), log_constant) : log_constant;
     for (g in 1:G) {

@@ -214,7 +214,7 @@ class Best(robust.RobustModel):
     def parameters(self, stan: Mapping[str, Floats], prior_only: bool) -> dict[str, Floats]:
         """Each mean, each scale and nu, in the user's units."""
         units = [(g.shift, g.scale) for g in self._groups] + [(0, g.scale) for g in self._groups]
-        return robust.in_user_units(stan["theta"], self.priors, units)
+        return robust.in_user_units(stan["parameter"], self.priors, units)
 
     def node_error(self, draw: Mapping[str, float]) -> float:
         """The log likelihood of the nodes, less that of the data."""

@@ -18,7 +18,7 @@ class Density:
         import bridgestan
 
         self._model = bridgestan.StanModel(
-            library(problem.program), problem.json, capture_stan_prints=False, warn=False
+            library(problem.program), problem.json(), capture_stan_prints=False, warn=False
         )
         self.size: int = self._model.param_unc_num()
 

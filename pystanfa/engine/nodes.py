@@ -15,7 +15,7 @@ from pystanfa.records import Floats
 TOLERANCE = 0.005
 """The most by which nodes may miss the full log likelihood, anywhere in the posterior."""
 
-_LINE_SIZES = (8, 12, 16, 24, 48, 96)
+_LINE_SIZES = (10, 14, 20, 32, 56, 96)
 _PLANE_SIZES = ((8, 9), (10, 11), (14, 13), (20, 17), (32, 25), (48, 41), (64, 81))
 _BIN_ABOVE = 20_000
 

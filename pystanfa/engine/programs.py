@@ -26,9 +26,12 @@ class Problem:
     geometry: Literal["smooth", "skewed", "hierarchical", "large", "standard"] = "smooth"
     starts: Sequence[Sequence[float]] = ()
 
+    def json(self, report: bool = True) -> str:
+        """The data as Stan reads them, and `report`: whether transformed parameters are wanted."""
+        return f'{{"report": {int(report)}, {self._json.removeprefix("{")}'
+
     @cached_property
-    def json(self) -> str:
-        """The data as Stan reads them."""
+    def _json(self) -> str:
         return str(stanio.dump_stan_json(self.data))
 
 

@@ -98,7 +98,7 @@ def sample(
         # cmdstanpy would write these in a folder of its own, which a killed process leaves behind.
         # CmdStan finds each chain's start beside the empty file that it is given.
         texts = {
-            "data": problem.json,
+            "data": problem.json(report=False),
             "inits": "{}",
             "inv_metric": json.dumps({"inv_metric": inverse_metric.tolist()}),
         }

@@ -29,7 +29,7 @@ def test_bridge_error_matches_its_spread_on_correlated_skewed_draws():
 
 def test_bridge_sample_takes_anyone_s_model():
     fit = sfa.prop_test([2, 7], [10, 20])
-    model = bridgestan.StanModel(library("counts"), fit.model.problem(False).json, warn=False)
+    model = bridgestan.StanModel(library("counts"), fit.model.problem(False).json(), warn=False)
     flat = fit.unconstrained.reshape(-1, 2)
     for draws in (fit.unconstrained, flat, pd.DataFrame({"u[2]": flat[:, 1], "u[1]": flat[:, 0]})):
         found = sfa.bridge_sample(model, draws)

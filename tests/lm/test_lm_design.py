@@ -91,10 +91,10 @@ def test_missing_rows_take_their_levels_with_them():
 
 def test_any_kind_of_table():
     data, formula = experiment(), "y ~ x * f + (1 | s)"
-    expected = unsampled(formula, data).problem(False).json
+    expected = unsampled(formula, data).problem(False).json()
     spaced = data.rename(columns=" {} ".format).convert_dtypes()
     for table in (data.to_dict("list"), pl.DataFrame(data.to_dict("list")), spaced):
-        assert unsampled(formula, table).problem(False).json == expected
+        assert unsampled(formula, table).problem(False).json() == expected
 
 
 DATA = experiment()
