@@ -4,12 +4,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy import stats
 
 from pystanfa.analyses import robust
+from pystanfa.analyses.whitening import Whitened, decorrelate, whiten
 from pystanfa.engine.nodes import plane_nodes, student_log_likelihood
 from pystanfa.engine.prior_rows import Guess, place, rival_starts
 from pystanfa.engine.programs import Problem
@@ -69,58 +70,6 @@ def _tie_hazard(pairs: Samples) -> str:
     return "Over half of the pairs lie on one line" * mostly_on_a_line(*pairs.columns[:2])
 
 
-class _Whitened(NamedTuple):
-    """The pairs less `shift` and over `scale`, as x and `e`, the part of y that `tilt` leaves."""
-
-    shift: Floats
-    scale: Floats
-    tilt: float
-    x: Floats
-    e: Floats
-
-
-def _whiten(pairs: Floats, is_robust: bool) -> tuple[_Whitened, float]:
-    """Two rows of values whitened by their moments, or by a rough Student t fit; and its nu.
-
-    A cluster of outliers can be left to heavy tails or taken in by a normal fit, which makes two
-    modes. At each nu the fit is unique (Kent and Tyler 1991), so a scan finds the better one.
-    """
-    some = pairs[:, :: len(pairs[0]) // 20_000 + 1] if is_robust else pairs
-    shift, scale = np.array([robust.Spread.of(row)[:2] for row in some]).T
-    white: _Whitened | None = _decorrelate(some, shift, scale, 0.0)
-    fits = []
-    for nu in (1.2, 2.0, 4.0, 10.0, 40.0) if is_robust else (math.inf,):
-        for _ in range(8 if is_robust else 1):
-            white = white and _em_step(some, white, nu)
-        if white:
-            spread = np.log(white.scale).sum() + math.log1p(-(white.tilt**2)) / 2
-            kernel = student_log_likelihood(white.x**2 + white.e**2, None, min(nu, 1e9), 2)
-            fits.append((kernel - len(white.x) * spread + math.log(nu - 1), white, nu))
-    if not fits:
-        raise ValueError(
-            "the pairs lie on a line to within rounding: their correlation is perfect, "
-            "which leaves nothing to estimate."
-        )
-    _, best, nu = max(fits, key=lambda fit: fit[0])
-    return _decorrelate(pairs, best.shift, best.scale, best.tilt), nu
-
-
-def _em_step(pairs: Floats, white: _Whitened, nu: float) -> _Whitened | None:
-    """The next fit, or None if it is a line."""
-    weight = 1 / (1 + (white.x**2 + white.e**2) / nu)
-    weight /= weight.sum()
-    shift = white.shift + (pairs - white.shift[:, None]) @ weight
-    centred = pairs - shift[:, None]
-    scale = np.sqrt(centred**2 @ weight)
-    tilt = float((centred[0] / scale[0]) * (centred[1] / scale[1]) @ weight)
-    return _decorrelate(pairs, shift, scale, tilt) if 1 - abs(tilt) > 1e-12 else None
-
-
-def _decorrelate(pairs: Floats, shift: Floats, scale: Floats, tilt: float) -> _Whitened:
-    x, y = (pairs - shift[:, None]) / scale[:, None]
-    return _Whitened(shift, scale, tilt, x, (y - tilt * x) / math.sqrt((1 - tilt) * (1 + tilt)))
-
-
 @record("correlation")
 class RobustCorrelation(robust.RobustModel):
     """A bivariate Student t, or normal, distribution for pairs.
@@ -151,14 +100,14 @@ class RobustCorrelation(robust.RobustModel):
         return np.stack([both.real, both.imag])
 
     @cached_property
-    def _rough(self) -> tuple[_Whitened, float]:
+    def _rough(self) -> tuple[Whitened, float]:
         if not self.centres:
-            return _whiten(self._ordered, self.robust)
+            return whiten(self._ordered, self.robust)
         centre = self.centres[-1]
-        return _decorrelate(self._ordered, centre[1:3], centre[3:5], centre[0]), centre[5]
+        return decorrelate(self._ordered, centre[1:3], centre[3:5], centre[0]), centre[5]
 
     @property
-    def _white(self) -> _Whitened:
+    def _white(self) -> Whitened:
         return self._rough[0]
 
     def recentred(self, mode: Mapping[str, Floats]) -> Self | None:
@@ -309,7 +258,7 @@ class RobustCorrelation(robust.RobustModel):
         centre, scale = (
             np.array([fit[name].median() for name in both]) for both in (_MEANS, _SCALES)
         )
-        new = _decorrelate(fit.predictive().to_numpy().T, centre, scale, rho := fit["rho"].median())
+        new = decorrelate(fit.predictive().to_numpy().T, centre, scale, rho := fit["rho"].median())
         angles = np.linspace(0, 2 * np.pi, 200)
         circle = np.stack([np.cos(angles), np.cos(angles - math.acos(rho))])
         radii = np.quantile(np.hypot(new.x, new.e), [0.5, 0.95])

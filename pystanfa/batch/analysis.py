@@ -11,6 +11,7 @@ from pandas.api.types import is_list_like
 from pystanfa.batch.calls import TAKES_LISTS, Call, read_calls
 from pystanfa.batch.rows import Rows, layout, stack
 from pystanfa.batch.tasks import Job, compute
+from pystanfa.engine.progress import progress_bar
 from pystanfa.inputs.columns import Frame
 from pystanfa.inputs.groups import Groups, Table, group_digests, read_groups
 from pystanfa.inputs.options import check_choice, check_flag, check_integer
@@ -72,8 +73,6 @@ def batch(
     1   1.0  36.5
     2   2.0   0.4
     """
-    from tqdm import tqdm
-
     check_choice("progress", progress, (None, True, False))
     notes = check_flag("notes", notes)
     if n_jobs is not None and (n_jobs := check_integer("n_jobs", n_jobs, -(2**16), 2**16)) == 0:
@@ -88,14 +87,8 @@ def batch(
         if keep is not None:
             store, names = context.enter_context(open_cache(keep)), _cache_names(calls, groups)
             found = {job: Rows(*kept) for job, name in names.items() if (kept := store.get(name))}
-        bar = tqdm(
-            total=len(calls) * len(groups.rows),
-            initial=len(found),
-            unit=" analyses",
-            disable=progress is False,
-            delay=2 if progress is None else 0,
-            leave=False,
-        )
+        total = len(calls) * len(groups.rows)
+        bar = progress_bar(progress, total=total, initial=len(found), unit=" analyses")
         context.enter_context(bar)
         for done in context.enter_context(closing(compute(calls, groups, set(found), n_jobs))):
             if keep is not None:  # A failure may be the machine's, so it is tried again next time.

@@ -58,3 +58,19 @@ def mode(ordered: Floats, bounds: tuple[float, float]) -> float:
     if peak > len(smooth) - 1 - bandwidth and ends[1] == bounds[1]:
         return bounds[1]
     return float(low + (edges[peak] + edges[peak + 1]) / 2)
+
+
+def density(
+    ordered: Floats, x: Floats, bounds: tuple[float, float] = (-math.inf, math.inf)
+) -> Floats:
+    """A kernel density estimate at the ascending points `x`; 0 for constant draws."""
+    first, third = quantile(ordered, np.array([0.25, 0.75]))
+    bandwidth = 1.06 * min(ordered.std(), (third - first) / 1.35 or math.inf) * len(ordered) ** -0.2
+    low = max(max(x[0], ordered[0]) - 4 * bandwidth, bounds[0])
+    high = min(min(x[-1], ordered[-1]) + 4 * bandwidth, bounds[1])
+    if not low < high or ordered[0] == ordered[-1]:
+        return np.zeros(len(x))
+    counts, edges = np.histogram(ordered, np.linspace(low, high, 1025))
+    step = (high - low) / 1024
+    smooth = ndimage.gaussian_filter1d(counts / (len(ordered) * step), max(bandwidth / step, 0.5))
+    return np.asarray(np.interp(x, edges, np.append(smooth, smooth[-1]), 0, 0))

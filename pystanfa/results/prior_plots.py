@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import ndimage
 
 from pystanfa.inputs.options import check_prior
+from pystanfa.posterior import draws
 from pystanfa.posterior.distribution import Distribution
 from pystanfa.priors import Point, Prior
 from pystanfa.records import Floats
+from pystanfa.views import text
 
 if TYPE_CHECKING:
     from plotnine import ggplot
@@ -75,7 +76,7 @@ def plot_updating(fit: "Fit", chosen: Sequence[Distribution]) -> "ggplot":
             log = exact.log_likelihood(x)
             curves["likelihood"] = np.exp(log - log.max()) / _area(x, np.exp(log - log.max()))
             captions["The likelihood is scaled to an area of 1."] = True
-        panels.append(Panel(one.label[:1].upper() + one.label[1:] or one.name, x, curves))
+        panels.append(Panel(text.heading(one), x, curves))
     return plot_densities(panels, " ".join(captions))
 
 
@@ -108,13 +109,4 @@ def _curve(source: Prior | Distribution, x: Floats) -> Floats | float:
         return source.value if isinstance(source, Point) else np.exp(source.logpdf(x))
     if source.ordered[0] == source.ordered[-1]:
         return float(source.ordered[0])
-    low, high = max(x[0], source.ordered[0]), min(x[-1], source.ordered[-1])
-    if low >= high:
-        return np.zeros(len(x))
-    counts, edges = np.histogram(source.ordered, np.linspace(low, high, _POINTS + 1))
-    step = edges[1] - edges[0]
-    bandwidth = 0.75 * source.iqr() * source.values.size**-0.2 / step
-    smooth = ndimage.gaussian_filter1d(
-        counts / source.values.size / step, np.clip(bandwidth, 1, _POINTS)
-    )
-    return np.where((x >= low) & (x <= high), np.interp(x, edges[1:] - step / 2, smooth), 0.0)
+    return draws.density(source.ordered, x, source.bounds)

@@ -13,6 +13,7 @@ from pystanfa.engine.density import Density
 from pystanfa.engine.errors import ConvergenceError
 from pystanfa.engine.modes import Mode, find_modes
 from pystanfa.engine.programs import Problem
+from pystanfa.engine.progress import progress_bar
 from pystanfa.engine.sampler import CHAINS, Chains, Plan, sample
 from pystanfa.evidence.bridge import bridge
 from pystanfa.posterior.diagnostics import Diagnostics, diagnose
@@ -196,17 +197,13 @@ def _fault(chains: Chains, diagnostics: Mapping[str, Diagnostics]) -> str:
 
 @contextmanager
 def _progress_bar(progress: bool | None) -> Iterator[Callable[[float], None]]:
-    """By default, the bar appears once sampling has taken two seconds."""
+    """The bar is made at the first report, so that short runs never pay for it."""
     bars: list[Any] = []
 
     def report(done: float) -> None:
         if not bars:
-            from tqdm import tqdm
-
             layout = "Sampling {percentage:3.0f}%|{bar}| {elapsed}"
-            delay = 2 if progress is None else 0
-            options = {"disable": progress is False, "delay": delay, "leave": False, "miniters": 0}
-            bars.append(tqdm(total=1.0, bar_format=layout, **options))
+            bars.append(progress_bar(progress, total=1.0, bar_format=layout, miniters=0))
         bars[0].update(min(done, 1.0) - bars[0].n)
 
     try:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import plotnine as p9
-from scipy.ndimage import gaussian_filter1d
 
 from pystanfa.evidence.anova.layout import units
 from pystanfa.evidence.anova.record import ModelEvidence
+from pystanfa.posterior import draws
 from pystanfa.posterior.distribution import Distribution
 from pystanfa.records import Floats, Ints
 from pystanfa.views import anova_text, style, text
@@ -135,11 +135,10 @@ def _ridge(ordered: Floats, y: float) -> pd.DataFrame:
     free = ordered[ordered != 0]
     if len(free) < 20:
         return pd.DataFrame({"x": [0.0], "y": y, "top": y})
-    low, high = np.quantile(free, [0.002, 0.998])
-    counts, edges = np.histogram(free - low, bins=96, range=(0, (high - low) or 1))
-    smooth = gaussian_filter1d(counts.astype(float), 20 * len(free) ** -0.2, mode="nearest")
-    top = y + 0.8 * len(free) / len(ordered) * smooth / smooth.max()
-    return pd.DataFrame({"x": low + (edges[1:] + edges[:-1]) / 2, "y": y, "top": top})
+    x = np.linspace(*np.quantile(free, [0.002, 0.998]), 96)
+    smooth = draws.density(free, x)
+    top = y + 0.8 * len(free) / len(ordered) * smooth / (smooth.max() or 1)
+    return pd.DataFrame({"x": x, "y": y, "top": top})
 
 
 def _caption(left_out: int, averaged: bool) -> str:

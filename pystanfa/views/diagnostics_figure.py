@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 import plotnine as p9
-from scipy import ndimage, stats
+from scipy import stats
 
+from pystanfa.posterior import draws
 from pystanfa.posterior.diagnostics import Diagnostics
 from pystanfa.posterior.distribution import Distribution
 from pystanfa.records import Floats
@@ -28,13 +29,12 @@ def plot_diagnostics(
         ) / one.values.size
         shares = np.linspace(0, 1, 11)
         by_rank = np.array([np.histogram(row, shares)[0] / length for row in ranks])
-        edges = np.linspace(*window(one), 121)
-        counts = np.array([np.histogram(row, edges, density=True)[0] for row in one.values])
-        density = ndimage.gaussian_filter1d(counts, 3, axis=1)
+        x = np.linspace(*window(one), 120)
+        density = np.array([draws.density(np.sort(row), x, one.bounds) for row in one.values])
         panels += [
             _lines(kept, one.values[:, kept]),
             _lines(np.repeat(shares, 2)[1:-1], np.repeat(by_rank, 2, axis=1)),
-            _lines((edges[1:] + edges[:-1]) / 2, density / density.max()),
+            _lines(x, density / (density.max() or 1)),
         ]
         r_hat, bulk, tail = found[one.name]
         name = style.literal(one.name, 28, 2)

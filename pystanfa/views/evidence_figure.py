@@ -1,13 +1,11 @@
 """Prior and posterior of an effect, with the two heights or the region that give a Bayes factor."""
 
-import math
-
 import numpy as np
 import pandas as pd
 import plotnine as p9
-from scipy import ndimage
 
 from pystanfa.evidence.record import Effect, Evidence
+from pystanfa.posterior import draws
 from pystanfa.posterior.distribution import Distribution
 from pystanfa.records import Floats
 from pystanfa.views import evidence_text, style, text
@@ -50,8 +48,7 @@ def plot_effect(evidence: Evidence, effect: Effect) -> p9.ggplot:
     curves["density"] = np.minimum(curves.density, 2 * top)
     title, subtitle = heading(evidence)
     caption = style.literal(_caption(effect), 100)
-    label = effect.posterior.label
-    name = label[:1].upper() + label[1:] or effect.posterior.name
+    name = text.heading(effect.posterior)
     figure = p9.ggplot(curves, p9.aes("x", "density"))
     for start, stop in effect.region:
         part = curves[(curves.curve == "posterior") & curves.x.between(start, stop)]
@@ -106,18 +103,7 @@ def _curve(one: Distribution, x: Floats) -> pd.DataFrame:
     if one.weights is not None or values[0] == values[-1]:
         points, weights = (values[:1], [1.0]) if one.weights is None else (values, one.weights)
         return pd.DataFrame({"x": points.repeat(3), "density": np.kron(weights, [0, 1, 0])})
-    spread = min(one.sd(), one.iqr() / 1.35 or math.inf)
-    bandwidth = 1.06 * spread * len(values) ** -0.2
-    low = max(max(x[0], values[0]) - 4 * bandwidth, one.bounds[0])
-    high = min(min(x[-1], values[-1]) + 4 * bandwidth, one.bounds[1])
-    if low >= high:
-        return pd.DataFrame({"x": x, "density": 0.0})
-    counts, edges = np.histogram(values, np.linspace(low, high, 1025))
-    step = (high - low) / 1024
-    # Reflection keeps the density's height at a bound.
-    density = ndimage.gaussian_filter1d(counts / (len(values) * step), bandwidth / step)
-    smooth = np.interp(x, edges, np.append(density, density[-1]), 0, 0)
-    return pd.DataFrame({"x": x, "density": smooth})
+    return pd.DataFrame({"x": x, "density": draws.density(values, x, one.bounds)})
 
 
 def _caption(effect: Effect) -> str:

@@ -105,7 +105,7 @@ def histogram(one: Distribution, low: float, high: float, bins: int = 48) -> pd.
 
 def _title(one: Distribution, ends: Interval, name: str, width: int) -> str:
     median, interval = text.estimate(one, ends)
-    heading = f"{one.label[:1].upper()}{one.label[1:]}" if one.label else one.name
+    heading = text.heading(one)
     if len(heading) > width:
         heading = heading.replace(" (", "\n(", 1)
     numbers = f"median {median}, {name} {interval}"

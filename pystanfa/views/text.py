@@ -128,6 +128,11 @@ def dropped_note(n_dropped: int) -> tuple[str, ...]:
     return (f"Dropped {plural(n_dropped, 'row')} with missing values.",) if n_dropped else ()
 
 
+def heading(one: Distribution) -> str:
+    """A quantity's label with a capital, or else its name."""
+    return one.label[:1].upper() + one.label[1:] or one.name
+
+
 def estimate(one: Distribution, interval: tuple[float, float] | None = None) -> tuple[str, str]:
     """The median and an interval, by default the HDI, to the digits that their spread supports."""
     low, high = interval or one.hdi()

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pystanfa.analyses.t_test import Best
+from pystanfa.analyses.best import Best
 from pystanfa.engine.density import Density
 from pystanfa.engine.errors import ConvergenceError
 from pystanfa.engine.modes import NEGLIGIBLE, Mode, find_modes

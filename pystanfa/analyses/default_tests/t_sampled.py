@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from pystanfa.analyses.best import tie_hazard
 from pystanfa.analyses.default_tests import shared
 from pystanfa.analyses.default_tests.effect_size import Hypotheses
 from pystanfa.analyses.default_tests.result import Width, Wording
 from pystanfa.analyses.default_tests.t_data import Observations
 from pystanfa.analyses.default_tests.t_model import EffectSizeModel
 from pystanfa.analyses.robust import NU_PRIOR, Spread
-from pystanfa.analyses.t_test import tie_hazard
 from pystanfa.engine.errors import ConvergenceError
 from pystanfa.evidence.record import Curve, Effect, Evidence
 from pystanfa.priors import Prior

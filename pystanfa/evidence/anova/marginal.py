@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from pystanfa.engine.progress import progress_bar
 from pystanfa.evidence.anova.balanced import integrate_balanced, orthogonal_terms
 from pystanfa.evidence.anova.importance import integrate
 from pystanfa.evidence.anova.layout import Scales
@@ -62,8 +63,5 @@ def sampling_work(strata: Strata, models: Bools) -> float:
 
 def shown(models: Sequence[T], progress: bool | None = None) -> Iterable[T]:
     """`models` under a progress bar, which by default appears after two seconds."""
-    from tqdm import tqdm
-
-    options = {"disable": progress is False, "delay": 0 if progress else 2}
-    bar: Iterable[T] = tqdm(models, "Models", leave=False, unit="", **options)
+    bar: Iterable[T] = progress_bar(progress, iterable=models, desc="Models", unit="")
     return bar
