@@ -1,22 +1,16 @@
-"""Batches against the loops that they replace, and what 2,000 fits leave behind."""
+"""Batches against the loops that they replace."""
 
-import json
-import os
-import subprocess
-import sys
 import tempfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 from joblib.externals.loky import get_reusable_executor
 
 import pystanfa as sfa
 from benchmarks import peers
-from benchmarks.harness import Run, limit, timed, versus
+from benchmarks.harness import Run, timed, versus
 
-FITS, PEER_FITS, BAYES_FACTORS, CONSECUTIVE = 1000, 100, 20_000, 2000
+FITS, PEER_FITS, BAYES_FACTORS = 1000, 100, 20_000
 
 
 def genes(count, per_group):
@@ -116,36 +110,6 @@ def bayes_factors():
     return versus(case, "groupby over pingouin", ours, theirs, tolerance=agree, target=5, **options)
 
 
-def leftovers():
-    """What this process holds more after the last of many fits than after the first hundred."""
-    process, rng, held = psutil.Process(), np.random.default_rng(7), []
-    for count in (100, CONSECUTIVE - 100):
-        for _ in range(count):
-            sfa.t_test(*rng.normal(size=(2, 30)), draws=2000, progress=False).summary()
-        files = list(Path(tempfile.gettempdir()).rglob("*"))
-        memory = process.memory_info().rss / 1e6
-        held.append([memory, process.num_fds(), len(files), len(process.children())])
-    return np.subtract(*held[::-1]).tolist()
-
-
-def flatness():
-    with tempfile.TemporaryDirectory() as folder:
-        output = subprocess.check_output(
-            [sys.executable, "-m", __name__], env={**os.environ, "TMPDIR": folder}
-        )
-    memory, *counts = json.loads(output)
-    case = f"growth from fit 100 to fit {CONSECUTIVE:,}"
-    yield limit(f"{case}: memory", memory, "MB", at_most=10)
-    kinds = ("open files", "temporary files", "child processes")
-    for kind, count in zip(kinds, counts, strict=True):
-        yield limit(f"{case}: {kind}", count, kind.split()[-1], at_most=0)
-
-
 def rows():
     yield bayes_factors()
     yield t_tests()
-    yield from flatness()
-
-
-if __name__ == "__main__":
-    print(json.dumps(leftovers()))

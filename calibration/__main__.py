@@ -13,7 +13,8 @@ RANK_RUNS, EVIDENCE_RUNS, DEFAULT_RUNS = 200, 300, 1000
 def rank_study(name):
     table = ranks.ranks(name, RANK_RUNS)
     p = ranks.uniformity(table)
-    # With fourteen studies, a sound program falls below this once in seventy runs of them all.
+    # Sound programs fall below this in about one full run of seventy.
+
     passed = (p < 0.001) == (name == ranks.WRONG)
     return {
         "runs": RANK_RUNS,
@@ -65,7 +66,7 @@ def main(chosen):
                     each: results[part][each] for each in names if each in results[part]
                 }
                 store.write_text(json.dumps(results) + "\n")
-    report.write(results, RESULTS)
+                report.write(results, {part: PARTS[part][1] for part in PARTS}, RESULTS)
     return not all(found["passed"] for part in results.values() for found in part.values())
 
 

@@ -55,15 +55,17 @@ def rank_figure(studies):
     )
 
 
-def write(results, folder):
+def write(results, names, folder):
+    """Write the page and the figure. `names` lists every study of each part, run or not."""
     parts = [
         "# Calibration results",
         "`make calibrate` writes this page. [The method](../../docs/calibration.md).",
     ]
     for part, studies in results.items():
-        if studies:
-            parts += [f"## {TITLES[part]}", table(studies)]
-    if results["ranks"]:
-        rank_figure(results["ranks"]).save(folder / "ranks.png", dpi=110, verbose=False)
-        parts.insert(4, "![Ranks of the true values](ranks.png)")
+        parts += [f"## {TITLES[part]}", *([table(studies)] if studies else [])]
+        if missing := [name for name in names[part] if name not in studies]:
+            parts.append(f"No result on record: {'; '.join(missing)}.")
+        if part == "ranks" and studies:
+            rank_figure(studies).save(folder / "ranks.png", dpi=110, verbose=False)
+            parts.append("![Ranks of the true values](ranks.png)")
     (folder / "README.md").write_text("\n\n".join(parts) + "\n")

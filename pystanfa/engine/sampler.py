@@ -122,10 +122,16 @@ def _read_draws(path: Path, columns: list[int], length: int) -> Floats:
 
 def _run(model: Any, options: dict[str, Any], folder: Path, report: Callable[[int], None]) -> None:
     """Sample in a thread, so that this one can report progress and answer Ctrl-C."""
+
+    def work() -> None:
+        # Caught here: passed on, its traceback would keep the caller's data alive in a cycle.
+        with contextlib.suppress(_Finished):
+            model.sample(**options)
+
     pool = futures.ThreadPoolExecutor(1, thread_name_prefix=_THREAD)
     job = None
     try:
-        job = pool.submit(model.sample, **options)
+        job = pool.submit(work)
         read: dict[Path, int] = {}
         rows = 0
         while not futures.wait([job], timeout=0.25).done:
@@ -136,8 +142,7 @@ def _run(model: Any, options: dict[str, Any], folder: Path, report: Callable[[in
                     read[path] = file.tell()
                 rows += text.count(b"\n") - text.count(b"#")
             report(rows)
-        with contextlib.suppress(_Finished):
-            job.result()
+        job.result()
     except RuntimeError as error:
         raise ConvergenceError(
             "Stan stopped before it finished sampling. Priors that rule the data out can cause "

@@ -1,11 +1,13 @@
 """Nothing outlives a call, and calls do not collide."""
 
+import gc
 import multiprocessing
 import os
 import signal
 import subprocess
 import sys
 import time
+import weakref
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -101,3 +103,12 @@ def test_a_bad_run_is_repeated_more_carefully_and_then_refused(monkeypatch, spoi
         sfa.binom_test(9, 10, draws=2000)
     care = [plan.adapt_delta for plan in plans]
     assert len(care) == 4 and care == sorted(set(care))
+
+
+def test_a_dropped_fit_is_freed_at_once():
+    gc.disable()
+    try:
+        model = weakref.ref(sfa.binom_test(9, 10).model)
+        assert model() is None
+    finally:
+        gc.enable()
