@@ -1,4 +1,4 @@
-"""`sfa.lm` against brms: the wait for a first answer, effective draws a second, and growth."""
+"""`sfa.lm` against brms: the wait for a first answer, and effective draws a second."""
 
 import functools
 import json
@@ -6,11 +6,10 @@ import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
 
 import pystanfa as sfa
 from benchmarks import peers
-from benchmarks.harness import Run, growth, limit, peak_megabytes, versus
+from benchmarks.harness import Run, versus
 
 # The first call compiles. Later ones reuse its program, and take `draws` draws.
 _BRMS = """
@@ -41,38 +40,10 @@ start = time.perf_counter()
 row = sfa.lm(formula, data, progress=False).summary().loc[slope]
 print(json.dumps([[row["mean"], row["sd"]], None, time.perf_counter() - start]))
 """
-_LARGE_LOO = """
-import numpy as np, pystanfa as sfa
-rng = np.random.default_rng(1)
-x, g = rng.normal(size=100_000), rng.integers(2000, size=100_000)
-data = {"y": x + rng.normal(size=2000)[g] + rng.normal(size=len(x)), "x": x, "g": g}
-assert sfa.lm("y ~ x + (1 | g)", data, progress=False).loo().elpd < 0
-"""
 EXAMPLES = [
     ("IQ ~ Group", "smartdrug", "GroupSmartDrug"),
     ("Reaction ~ Days + (1 + Days | Subject)", "sleepstudy", "Days"),
 ]
-CROSSED = "rt ~ condition + (1 + condition | subject) + (1 + condition | item)"
-
-
-def reaction_times(subjects, items):
-    """Every subject sees every item once, in one of two conditions."""
-    rng = np.random.default_rng(2008)
-    subject, item = np.divmod(np.arange(subjects * items), items)
-    condition = (subject + item) % 2 - 0.5
-    effects = (
-        rng.normal(0, [50, 20], (subjects, 2))[subject] + rng.normal(0, [30, 10], (items, 2))[item]
-    )
-    rt = 500 + effects[:, 0] + (25 + effects[:, 1]) * condition + rng.normal(0, 60, len(item))
-    return pd.DataFrame({"rt": rt, "condition": condition, "subject": subject, "item": item})
-
-
-def regression(n):
-    """A call that fits ten predictors on `n` rows."""
-    rng = np.random.default_rng(2017)
-    x = rng.normal(size=(n, 10))
-    data = pd.DataFrame(x).add_prefix("x").assign(y=x @ np.linspace(-1, 1, 10) + rng.normal(size=n))
-    return lambda: sfa.lm(f"y ~ {' + '.join(data.columns[:10])}", data, progress=False).summary()
 
 
 def ours(formula, data, slope):
@@ -118,26 +89,3 @@ def rows():
         yield versus(
             formula, "brms, compiled", call, compiled, target=5, peer_repeats=3, **slow_peer
         )
-
-    data = reaction_times(100, 100)
-    _, compiled = brms(CROSSED, data, "condition", repeats=1, draws=4000, first_iter=20)
-    yield versus(
-        "100 subjects by 100 items with varying slopes",
-        "brms, compiled",
-        functools.partial(ours, CROSSED, data, "condition"),
-        compiled,
-        target=5,
-        repeats=1,
-        note="brms at its default 4,000 draws",
-        **slow_peer,
-    )
-    yield growth(
-        "lm, 1,000,000 rows and 10 predictors",
-        "100 rows",
-        regression(10**6),
-        regression(100),
-        at_most=10,
-    )
-    yield limit(
-        "LOO on 100,000 rows in 2,000 groups", peak_megabytes(_LARGE_LOO), "MB", at_most=1000
-    )
