@@ -12,7 +12,7 @@ RANK_RUNS, EVIDENCE_RUNS, DEFAULT_RUNS = 200, 300, 1000
 
 def rank_study(name):
     table = ranks.ranks(name, RANK_RUNS)
-    p = ranks.uniformity(table)
+    p = float(ranks.uniformity(table))
     # Sound programs fall below this in about one full run of seventy.
 
     passed = (p < 0.001) == (name == ranks.WRONG)
