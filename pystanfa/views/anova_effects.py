@@ -135,7 +135,8 @@ def _ridge(ordered: Floats, y: float) -> pd.DataFrame:
     free = ordered[ordered != 0]
     if len(free) < 20:
         return pd.DataFrame({"x": [0.0], "y": y, "top": y})
-    x = np.linspace(*np.quantile(free, [0.002, 0.998]), 96)
+    low, high = np.quantile(free, [0.002, 0.998])
+    x = np.linspace(low, high, 96)
     smooth = draws.density(free, x)
     top = y + 0.8 * len(free) / len(ordered) * smooth / (smooth.max() or 1)
     return pd.DataFrame({"x": x, "y": y, "top": top})
