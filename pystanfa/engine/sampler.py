@@ -1,12 +1,10 @@
-"""One run of CmdStan's sampler, in a folder and a process that do not outlive it."""
+"""One run of CmdStan's sampler, in a folder that does not outlive it."""
 
 import contextlib
 import json
-import logging
+import math
 import tempfile
-import threading
 from collections.abc import Callable, Iterator
-from concurrent import futures
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -15,23 +13,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pystanfa.engine.errors import ConvergenceError
-from pystanfa.engine.programs import Problem, executable
+from pystanfa.engine import cmdstan
+from pystanfa.engine.programs import Problem
 from pystanfa.records import Floats
 
 CHAINS = 4
 
 _LIMITS: ContextVar[tuple[int | None, str | None]] = ContextVar("limits", default=(None, None))
-_THREAD = "pystanfa-sampler"
-_DIVERGENT, _FIRST_PARAMETER = 5, 7  # Columns of CmdStan's output.
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How carefully to sample. Unless it `learns_metric`, warm-up tunes the step size alone."""
+    """How carefully to sample. Unless it `learns_metric`, warm-up tunes the step size alone.
+
+    With no `adapt_delta` nothing is tuned: the metric is taken to make the posterior standard
+    normal, and paths of a fixed length replace those of the no-U-turn sampler.
+    """
 
     warmup: int
-    adapt_delta: float
+    adapt_delta: float | None
     learns_metric: bool = True
     thin: int = 1
     max_treedepth: int = 10
@@ -57,12 +57,6 @@ def cores(limit: int, scratch: str | None = None) -> Iterator[None]:
         _LIMITS.reset(token)
 
 
-def stan_version(program: str) -> str:
-    """The version of Stan that compiled `program`."""
-    info = _model(program).exe_info()
-    return ".".join(info[f"stan_version_{part}"] for part in ("major", "minor", "patch"))
-
-
 def sample(
     problem: Problem,
     plan: Plan,
@@ -81,17 +75,13 @@ def sample(
         "iter_warmup": plan.warmup,
         "iter_sampling": length * plan.thin,
         "thin": plan.thin,
-        "adapt_delta": plan.adapt_delta,
-        "max_treedepth": plan.max_treedepth,
         "seed": seed,
         "save_warmup": True,  # Its rows show the progress of the warm-up.
         "sig_figs": 8,
         "refresh": 10**9,
         "show_progress": False,
+        **_tuning(plan, inits.shape[1]),
     }
-    if not plan.learns_metric:
-        # Stan never closes a window of length 0, so it keeps the metric that it was given.
-        options |= {"adapt_init_phase": 0, "adapt_metric_window": 0, "adapt_step_size": 0}
     rows = length + -(-plan.warmup // plan.thin)
     with tempfile.TemporaryDirectory(prefix="pystanfa-", dir=scratch) as name:
         folder = Path(name)
@@ -106,63 +96,35 @@ def sample(
         texts |= {f"inits_{k + 1}": json.dumps({"u": u.tolist()}) for k, u in enumerate(inits)}
         for stem, text in texts.items():
             (folder / f"{stem}.json").write_text(text)
-        _run(_model(problem.program), options, folder, lambda done: report(done / (CHAINS * rows)))
-        columns = [_DIVERGENT, *range(_FIRST_PARAMETER, _FIRST_PARAMETER + inits.shape[1])]
-        kept = np.stack(
-            [_read_draws(path, columns, length) for path in sorted(folder.glob("*.csv"))]
+        cmdstan.run(problem.program, options, lambda done: report(done / (CHAINS * rows)))
+        u, divergent = zip(
+            *(_read_chain(path, length) for path in sorted(folder.glob("*.csv"))), strict=True
         )
-    return Chains(np.ascontiguousarray(kept[..., 1:]), int(kept[..., 0].sum()))
+    return Chains(np.stack(u), sum(divergent))
 
 
-def _read_draws(path: Path, columns: list[int], length: int) -> Floats:
-    """Some columns of a chain's last `length` rows."""
-    lines = [line for line in path.read_text().splitlines() if line and line[0] != "#"]
-    return np.loadtxt(lines[-length:], delimiter=",", comments=None, usecols=columns)
+def _tuning(plan: Plan, size: int) -> dict[str, Any]:
+    """cmdstanpy's options for the paths, in `size` dimensions."""
+    if plan.adapt_delta is None:
+        # Nine in ten are accepted with 3 steps in 5 dimensions, and the error grows as size^(1/4).
+        return cmdstan.fixed_paths(max(3, math.ceil(2 * size**0.25)))
+    options = {"adapt_delta": plan.adapt_delta, "max_treedepth": plan.max_treedepth}
+    if not plan.learns_metric:
+        # Stan never closes a window of length 0, so it keeps the metric that it was given.
+        options |= {"adapt_init_phase": 0, "adapt_metric_window": 0, "adapt_step_size": 0}
+    return options
 
 
-def _run(model: Any, options: dict[str, Any], folder: Path, report: Callable[[int], None]) -> None:
-    """Sample in a thread, so that this one can report progress and answer Ctrl-C."""
-
-    def work() -> None:
-        # Caught here: passed on, its traceback would keep the caller's data alive in a cycle.
-        with contextlib.suppress(_Finished):
-            model.sample(**options)
-
-    pool = futures.ThreadPoolExecutor(1, thread_name_prefix=_THREAD)
-    job = None
-    try:
-        job = pool.submit(work)
-        read: dict[Path, int] = {}
-        rows = 0
-        while not futures.wait([job], timeout=0.25).done:
-            for path in folder.glob("*.csv"):
-                with path.open("rb") as file:
-                    file.seek(read.get(path, 0))
-                    text = file.read()
-                    read[path] = file.tell()
-                rows += text.count(b"\n") - text.count(b"#")
-            report(rows)
-        job.result()
-    except RuntimeError as error:
-        raise ConvergenceError(
-            "Stan stopped before it finished sampling. Priors that rule the data out can cause "
-            "this, and so can a lack of memory or temporary disk. Its own message is shown above."
-        ) from error
-    finally:
-        while job and not job.done():
-            _kill_children_in(folder)
-            futures.wait([job], timeout=0.02)
-        pool.shutdown()
-
-
-def _kill_children_in(folder: Path) -> None:
-    """cmdstanpy keeps its process to itself, so find it by the folder in its command line."""
-    import psutil
-
-    for child in psutil.Process().children():
-        with contextlib.suppress(psutil.Error):
-            if any(folder.name in word for word in child.cmdline()):
-                child.kill()
+def _read_chain(path: Path, length: int) -> tuple[Floats, int]:
+    """A chain's last `length` draws of `u`, and how many of them were divergent."""
+    header, *lines = (line for line in path.read_text().splitlines() if line and line[0] != "#")
+    names = header.split(",")
+    is_flagged = "divergent__" in names
+    columns = [names.index("divergent__" if is_flagged else "accept_stat__")]
+    columns += [i for i, name in enumerate(names) if name.startswith("u.")]
+    table = np.loadtxt(lines[-length:], delimiter=",", comments=None, usecols=columns)
+    # Fixed paths have no flag. Stan's is an energy error over 1000, and exp(-746) is already 0.
+    return table[:, 1:], int(np.sum(table[:, 0] == (1 if is_flagged else 0)))
 
 
 @cache
@@ -170,35 +132,3 @@ def _available_cores() -> int:
     import joblib
 
     return int(joblib.cpu_count())
-
-
-class _Finished(Exception):
-    """CmdStan has written its draws."""
-
-
-@cache
-def _model(program: str) -> Any:
-    from cmdstanpy import CmdStanModel
-
-    logging.getLogger("cmdstanpy").addFilter(_is_not_ours)
-
-    def finish() -> None:
-        raise _Finished
-
-    class Compiled(CmdStanModel):
-        exe_info = cache(CmdStanModel.exe_info)  # Otherwise each run starts a second process.
-
-        def _run_cmdstan(self, runset: Any, *args: Any, **kwargs: Any) -> None:
-            threading.current_thread().name = _THREAD
-            super()._run_cmdstan(runset, *args, **kwargs)
-            # Next, `sample` would parse the draws just to validate them. That takes a sixth of a
-            # small fit, and uses Polars where it is installed, which hangs in a forked process.
-            if runset._check_retcodes():
-                runset.raise_for_timeouts = finish
-
-    return Compiled(exe_file=executable(program))
-
-
-def _is_not_ours(entry: logging.LogRecord) -> bool:
-    """Silence cmdstanpy about our runs, and leave it alone about the user's own."""
-    return not str(entry.threadName).startswith(_THREAD)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import ndimage
 
-from pystanfa.records import Floats
+from pystanfa.records import Floats, Ints
 
 
 def quantile(ordered: Floats, q: Floats) -> Floats:
@@ -74,3 +74,8 @@ def density(
     step = (high - low) / 1024
     smooth = ndimage.gaussian_filter1d(counts / (len(ordered) * step), max(bandwidth / step, 0.5))
     return np.asarray(np.interp(x, edges, np.append(smooth, smooth[-1]), 0, 0))
+
+
+def spaced(total: int, count: int) -> Ints:
+    """`count` of `total` positions, or all if they are fewer, spread evenly from first to last."""
+    return np.linspace(0, total - 1, min(count, total)).astype(np.intp)

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from pystanfa.engine import programs
+from pystanfa.engine.cmdstan import stan_version
 from pystanfa.engine.density import Density
-from pystanfa.engine.sampler import stan_version
 from pystanfa.inputs import options
 from pystanfa.posterior.diagnostics import Diagnostics, diagnose
+from pystanfa.posterior.draws import spaced
 from pystanfa.posterior.summary import draws_frame, summarise
 from pystanfa.priors import Point, Prior
 from pystanfa.records import Floats, __version__, record
@@ -177,7 +178,7 @@ class Fit(Result):
 
     def spaced_draws(self, count: int) -> list[dict[str, float]]:
         """`count` draws of the sampled parameters, spread evenly over the chains."""
-        rows = np.linspace(0, self.n_draws - 1, min(count, self.n_draws)).astype(int)
+        rows = spaced(self.n_draws, count)
         columns = [values.ravel()[rows].tolist() for values in self.sampled.values()]
         return [dict(zip(self.sampled, row, strict=True)) for row in zip(*columns, strict=True)]
 

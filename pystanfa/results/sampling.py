@@ -11,12 +11,13 @@ from scipy import special
 
 from pystanfa.engine.density import Density
 from pystanfa.engine.errors import ConvergenceError
-from pystanfa.engine.modes import Mode, find_modes
+from pystanfa.engine.modes import NEGLIGIBLE, Mode, find_modes
 from pystanfa.engine.programs import Problem
 from pystanfa.engine.progress import progress_bar
 from pystanfa.engine.sampler import CHAINS, Chains, Plan, sample
 from pystanfa.evidence.bridge import bridge
 from pystanfa.posterior.diagnostics import Diagnostics, diagnose
+from pystanfa.posterior.draws import spaced
 from pystanfa.records import Floats
 from pystanfa.results.model import Model
 from pystanfa.views import text
@@ -26,9 +27,8 @@ MOST_R_HAT = 1.01
 
 _LEAST_LENGTH = 500  # Shorter chains cannot pass the checks, so they are run long and thinned.
 _CAREFUL = (Plan(1000, 0.99, thin=2), Plan(2000, 0.999, thin=8, max_treedepth=12))
-# A posterior that its mode describes well takes long steps: three a draw, where 0.8 takes six.
 _PLANS = {
-    "smooth": (Plan(60, 0.62, learns_metric=False), Plan(400, 0.95), *_CAREFUL),
+    "smooth": (Plan(30, None), Plan(400, 0.95), *_CAREFUL),
     "skewed": (Plan(400, 0.95), *_CAREFUL),
     "hierarchical": (Plan(400, 0.85), Plan(600, 0.96), *_CAREFUL),
     "large": (Plan(500, 0.85), Plan(1000, 0.96), *_CAREFUL),
@@ -79,26 +79,33 @@ class _Sampler:
         self.rng = np.random.default_rng(seed)
 
     def run(self) -> Sampled:
-        """Find the modes, check the model there, and sample."""
+        """`length` draws a chain that passed their checks."""
         if self.density.size == 0:
             if self.density.log_density(np.empty(0)) == -math.inf:
                 raise ValueError("the data are impossible under these Point priors.")
             found = self._sampled(np.empty((CHAINS, self.length, 0)))
             self._check(found.parameters)
             return found
-        modes = []
-        if self.problem.geometry in ("smooth", "skewed"):
-            modes = find_modes(self.density.gradient, self.density.size, self.problem.starts)
-        if modes and not self.prior_only:
-            if better := self.model.recentred(self._named(modes[0].centre)):
-                raise _Improved(better)
-            probes = modes[0].draw(3, self.rng, 2.5)
-            self._check(self._named(np.concatenate([probes, 2 * modes[0].centre - probes])))
-        found = self._until_sound(modes)
-        kept = np.linspace(0, found.u.shape[1] - 1, self.length).astype(int)
+        found = self._until_sound(self._modes())
+        kept = spaced(found.u.shape[1], self.length)
         return (
             found if len(kept) == found.u.shape[1] else self._sampled(found.u[:, kept], found.model)
         )
+
+    def _modes(self) -> list[Mode]:
+        """Where the chains start, with the model checked there. Empty if anywhere will do."""
+        size, starts = self.density.size, self.problem.starts
+        if self.problem.geometry not in ("smooth", "skewed"):
+            centres = [np.zeros(size), *np.array(starts)] if starts else []
+            return [Mode(centre, np.eye(size), 0.0) for centre in centres]
+        modes = find_modes(self.density.gradient, size, starts)
+        if modes and not self.prior_only:
+            if better := self.model.recentred(self._named(modes[0].centre)):
+                raise _Improved(better)
+            for mode in modes:
+                probes = mode.draw(3, self.rng, 2.5)
+                self._check(self._named(np.concatenate([probes, 2 * mode.centre - probes])))
+        return modes
 
     def _named(self, u: Floats) -> dict[str, Floats]:
         return self.model.parameters(self.density.constrain(u), self.prior_only)
@@ -116,14 +123,19 @@ class _Sampler:
         inits, metric = _first_guess(self.problem, self.density, modes, self.rng)
         length = max(self.length, _LEAST_LENGTH)
         for plan in plans:
-            # With so few directions to turn in, draws follow each other closely.
-            plan = replace(plan, thin=2 * plan.thin) if self.density.size <= 2 else plan
+            least_ess = LEAST_ESS
+            if plan.adapt_delta is None:
+                # Fixed paths mix worse than this only where the mode misdescribes the posterior.
+                least_ess = max(LEAST_ESS, CHAINS * length // 10)
+            elif self.density.size <= 2:
+                # With so few directions to turn in, draws follow each other closely.
+                plan = replace(plan, thin=2 * plan.thin)
             seed = int(self.rng.integers(2**31))
             chains = sample(self.problem, plan, inits, metric, length, seed, self.report)
             found = self._sampled(chains.u)
             self._check(found.parameters)
             found.diagnostics.update({name: diagnose(v) for name, v in found.parameters.items()})
-            if not (fault := _fault(chains, found.diagnostics)):
+            if not (fault := _fault(chains, found.diagnostics, least_ess)):
                 return found
             if len(modes) > 1 and _kept_apart(chains.u, len(modes)):
                 return self._mix([self._until_sound([mode]).u for mode in modes])
@@ -136,6 +148,8 @@ class _Sampler:
     def _mix(self, runs: list[Floats]) -> Sampled:
         """Draws from runs in separate modes, each as often as its mass, by bridge, warrants."""
         shares = special.softmax([bridge(self.density.log_density, u, self.rng).log for u in runs])
+        if 1 - shares.max() < math.exp(-NEGLIGIBLE):
+            return self._sampled(runs[shares.argmax()])
         chosen = self.rng.choice(len(runs), (1, *runs[0].shape[:2], 1), p=shares)
         note = (
             f"The posterior has {len(runs)} separate modes, with "
@@ -159,16 +173,16 @@ def _first_guess(
     problem: Problem, density: Density, modes: list[Mode], rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """A start for each chain, and the inverse metric. Chains start in every mode that matters."""
+    ones = np.ones(density.size)
+    is_diagonal = problem.geometry in ("large", "standard")
     if not modes:
-        ones = np.ones(density.size)
-        inits = rng.uniform(-1, 1, (CHAINS, density.size))
-        return inits, ones if problem.geometry in ("large", "standard") else np.diag(ones)
+        return rng.uniform(-1, 1, (CHAINS, density.size)), ones if is_diagonal else np.diag(ones)
     homes = [modes[chain % len(modes)] for chain in range(CHAINS)]
     inits = np.concatenate([mode.draw(1, rng) for mode in homes])
     # Where the approximation is poor, a draw from it can land far out on a cliff.
     centres = np.array([mode.centre for mode in homes])
     lost = density.log_density(inits) < density.log_density(centres) - 10 - 2 * density.size
-    covariance = modes[0].root @ modes[0].root.T
+    covariance = ones if is_diagonal else modes[0].root @ modes[0].root.T
     return np.where(lost[:, None], centres, inits), (covariance + covariance.T) / 2
 
 
@@ -181,7 +195,7 @@ def _extremes(parameters: Mapping[str, Floats]) -> dict[str, Floats]:
     return {name: values.ravel()[sorted(rows)] for name, values in parameters.items()}
 
 
-def _fault(chains: Chains, diagnostics: Mapping[str, Diagnostics]) -> str:
+def _fault(chains: Chains, diagnostics: Mapping[str, Diagnostics], least_ess: int) -> str:
     """What is wrong with a run, in words; empty if nothing is."""
     if chains.divergences:
         return f"{chains.divergences} draws were divergent"
@@ -190,7 +204,7 @@ def _fault(chains: Chains, diagnostics: Mapping[str, Diagnostics]) -> str:
     for name, found in diagnostics.items():
         if found.r_hat > MOST_R_HAT:
             return f"the chains disagree on {name} (R-hat {found.r_hat:.3f})"
-        if (least := min(found.ess_bulk, found.ess_tail)) < LEAST_ESS:
+        if (least := min(found.ess_bulk, found.ess_tail)) < least_ess:
             return f"{name} has only {least:.0f} effective draws"
     return ""
 

@@ -32,7 +32,7 @@ def sampling_sentence(
     r_hat = math.ceil(1000 * max(found.r_hat for found in moving)) / 1000
     ess = math.floor(min(min(found.ess_bulk, found.ess_tail) for found in moving))
     return (
-        f"We took {n_draws:,} draws in 4 chains with the no-U-turn sampler ({software}); none "
+        f"We took {n_draws:,} draws in 4 chains of Hamiltonian Monte Carlo ({software}); none "
         f"was divergent, R-hat was at most {r_hat:.3f}, and effective sample sizes were at "
         f"least {ess:,}."
     )

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 import pystanfa as sfa
-from pystanfa.engine.sampler import Chains, cores
+from pystanfa.engine.sampler import Chains, Plan, cores, sample
 from pystanfa.results import sampling
 
 
@@ -101,8 +101,27 @@ def test_a_bad_run_is_repeated_more_carefully_and_then_refused(monkeypatch, spoi
     monkeypatch.setattr(sampling, "sample", spoilt)
     with pytest.raises(sfa.ConvergenceError, match=message):
         sfa.binom_test(9, 10, draws=2000)
-    care = [plan.adapt_delta for plan in plans]
-    assert len(care) == 4 and care == sorted(set(care))
+    fixed, *care = [plan.adapt_delta for plan in plans]
+    assert fixed is None and len(care) == 3 and care == sorted(set(care))
+
+
+@pytest.mark.parametrize(
+    ("reckless", "variance", "careful"),
+    [(Plan(30, None), 1e4, Plan(30, None)), (Plan(200, 0.15), 1.0, Plan(200, 0.95))],
+)
+def test_either_kind_of_path_reports_its_divergences(reckless, variance, careful):
+    problem, starts = sfa.poisson_test(20).model.problem(False), np.zeros((4, 1))
+
+    def divergences(plan, variance):
+        return sample(problem, plan, starts, np.array([[variance]]), 500, 1, print).divergences
+
+    assert divergences(reckless, variance) > 0 and divergences(careful, 1.0) == 0
+
+
+def test_fixed_paths_start_each_chain_from_its_own_place():
+    problem, starts = sfa.binom_test(9, 10).model.problem(False), np.arange(4.0)[:, None]
+    chains = sample(problem, Plan(0, None), starts, np.array([[1e-7]]), 10, 1, print)
+    np.testing.assert_allclose(chains.u[:, 0], starts, atol=0.01)
 
 
 def test_a_dropped_fit_is_freed_at_once():
