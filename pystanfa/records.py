@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypeVar, dataclass_transform
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.intp]

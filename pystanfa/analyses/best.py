@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -14,7 +14,7 @@ from pystanfa.engine.nodes import line_nodes, student_log_likelihood
 from pystanfa.engine.prior_rows import Guess, place, rival_starts, start_at
 from pystanfa.engine.programs import Problem
 from pystanfa.inputs.samples import Samples
-from pystanfa.inputs.ties import heavy_tie
+from pystanfa.inputs.ties import heavy_tie, tied_group
 from pystanfa.priors import Prior
 from pystanfa.records import Floats, fingerprint, record
 from pystanfa.results.classical import Classical
@@ -24,17 +24,6 @@ from pystanfa.views.curves import Curves
 
 if TYPE_CHECKING:
     from pystanfa.views.style import Figure
-
-
-def tie_hazard(samples: Samples) -> str:
-    """The ties on which a Student t would collapse, in words; empty if there are none."""
-    if samples.paired:
-        tie = heavy_tie(samples.groups[0], samples.magnitudes[0])
-        return "" if tie is None else f"Over a third of the differences equal {tie:.10g}"
-    for values, name in zip(samples.columns, samples.names, strict=True):
-        if (tie := heavy_tie(values)) is not None:
-            return f"Over a third of the values of {name} equal {tie:.10g}"
-    return ""
 
 
 def _suffixes(samples: Samples) -> tuple[str, ...]:
@@ -71,7 +60,7 @@ class Best(robust.RobustModel):
     @classmethod
     def of(cls, samples: Samples, mu: float, given: object, likelihood: str) -> "Best":
         """The model with its likelihood and priors settled."""
-        is_robust, notes = robust.choose_likelihood(likelihood, tie_hazard(samples))
+        is_robust, notes = robust.choose_likelihood(likelihood, tied_group(samples))
         suffixes = _suffixes(samples)
         defaults: dict[str, Prior] = {}
         for suffix, spread in zip(suffixes, _spreads(samples), strict=True):
@@ -104,6 +93,22 @@ class Best(robust.RobustModel):
             )
         return groups
 
+    @property
+    def _node_data(self) -> dict[str, Any]:
+        """The likelihood as Stan reads it. The shorter group is padded with weights of 0."""
+        width = max(len(g.nodes) for g in self._groups)
+        return {
+            "G": len(self._groups),
+            "M": width,
+            "y": [np.pad(g.nodes, (0, width - len(g.nodes))) for g in self._groups],
+            "weight": [np.pad(g.weights, (0, width - len(g.nodes))) for g in self._groups],
+            "robust": int(self.robust),
+        }
+
+    @property
+    def _is_small(self) -> bool:
+        return min(len(g.standard) for g in self._groups) < 10
+
     def problem(self, prior_only: bool) -> Problem:
         """The data for t_test.stan."""
         means, scales = [], []
@@ -118,20 +123,14 @@ class Best(robust.RobustModel):
         starts = rival_starts(placed)
         if self.robust and not prior_only:
             starts += [start_at(placed, values) for values in self._rival_fits()]
-        width = max(len(g.nodes) for g in self._groups)
-        data = {
-            "G": len(means),
-            "M": width,
-            "y": [np.pad(g.nodes, (0, width - len(g.nodes))) for g in self._groups],
-            "weight": [np.pad(g.weights, (0, width - len(g.nodes))) for g in self._groups],
+        data = self._node_data | {
             "log_constant": -sum(len(g.standard) * math.log(g.scale) for g in self._groups),
-            "robust": int(self.robust),
             "priors": [one.row for one in placed],
             "pull": [one.pull for one in means],
             "prior_only": int(prior_only),
         }
-        is_small = min(len(g.standard) for g in self._groups) < 10
-        return Problem("t_test", data, "skewed" if is_small or prior_only else "smooth", starts)
+        is_skewed = self._is_small or prior_only
+        return Problem("t_test", data, "skewed" if is_skewed else "smooth", starts)
 
     def _rival_fits(self) -> list[list[float]]:
         """Means, scales and nu at which there may be other modes.
@@ -240,12 +239,6 @@ class Best(robust.RobustModel):
     def _group_names(self) -> tuple[str, ...]:
         return (self.samples.direction,) if self.samples.paired else self.samples.names
 
-    @property
-    def _kind(self) -> str:
-        return (
-            "paired" if self.samples.paired else ("one-sample", "two-sample")[len(self._groups) - 1]
-        )
-
     def classical(self, alternative: str, level: float) -> Classical:
         """Student's t test, or Welch's for two samples."""
         first, *second = self.samples.groups
@@ -256,9 +249,8 @@ class Best(robust.RobustModel):
         else:
             test = stats.ttest_1samp(first - self.mu, 0, alternative=alternative)
         low, high = (float(end) + self.mu for end in test.confidence_interval(level))
-        name = (
-            f"{'Welch' if second else self._kind.capitalize()} t test of {self.samples.direction}"
-        )
+        kind = "Welch" if second else self.samples.design.capitalize()
+        name = f"{kind} t test of {self.samples.direction}"
         numbers = float(test.statistic), float(test.df), float(test.pvalue)
         return Classical(name, "t", *numbers, (low, high), level, alternative)
 
@@ -278,7 +270,7 @@ class Best(robust.RobustModel):
         each = ", each group with its own mean and scale" * (len(sizes) == 2)
         what = "the paired differences in " * self.samples.paired
         return Description(
-            f"Bayesian {self._kind} t test (BEST)",
+            f"Bayesian {self.samples.design} t test (BEST)",
             f"Data: {data}",
             f"We modelled {what}{data} with a {self.family} likelihood{each} (Kruschke, 2013).",
             list(self.quantities),

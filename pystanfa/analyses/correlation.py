@@ -10,14 +10,14 @@ import numpy as np
 from scipy import stats
 
 from pystanfa.analyses import robust
-from pystanfa.analyses.whitening import Whitened, decorrelate, whiten
+from pystanfa.analyses.whitening import Rough, Whitened, decorrelate, rough_fits
 from pystanfa.engine.nodes import plane_nodes, student_log_likelihood
-from pystanfa.engine.prior_rows import Guess, place, rival_starts
+from pystanfa.engine.prior_rows import Guess, place, rival_starts, start_at
 from pystanfa.engine.programs import Problem
 from pystanfa.inputs.columns import Column, Frame
 from pystanfa.inputs.options import DEFAULT_SEED
 from pystanfa.inputs.samples import Samples, read_pairs
-from pystanfa.inputs.ties import heavy_tie, mostly_on_a_line
+from pystanfa.inputs.ties import mostly_on_a_line, tied_column
 from pystanfa.priors import Prior, Uniform
 from pystanfa.records import Floats, fingerprint, record
 from pystanfa.results.classical import Classical
@@ -64,10 +64,9 @@ def cor_test(
 
 
 def _tie_hazard(pairs: Samples) -> str:
-    for values, name in zip(pairs.columns, pairs.names, strict=True):
-        if (tie := heavy_tie(values)) is not None:
-            return f"Over a third of the values of {name} equal {tie:.10g}"
-    return "Over half of the pairs lie on one line" * mostly_on_a_line(*pairs.columns[:2])
+    return tied_column(pairs) or "Over half of the pairs lie on one line" * mostly_on_a_line(
+        *pairs.columns[:2]
+    )
 
 
 @record("correlation")
@@ -100,18 +99,25 @@ class RobustCorrelation(robust.RobustModel):
         return np.stack([both.real, both.imag])
 
     @cached_property
-    def _rough(self) -> tuple[Whitened, float]:
+    def _rough(self) -> list[Rough]:
         if not self.centres:
-            return whiten(self._ordered, self.robust)
+            return rough_fits(self._ordered, self.robust)
         centre = self.centres[-1]
-        return decorrelate(self._ordered, centre[1:3], centre[3:5], centre[0]), centre[5]
+        return [Rough(decorrelate(self._ordered, centre[1:3], centre[3:5], centre[0]), centre[5])]
 
     @property
     def _white(self) -> Whitened:
-        return self._rough[0]
+        return self._rough[0].white
 
     def recentred(self, mode: Mapping[str, Floats]) -> Self | None:
-        """Whitened at the mode, where the nodes are exact and the sampler's units fit."""
+        """Whitened at the mode, where the nodes are exact and the sampler's units fit.
+
+        Of two modes the narrower keeps the nodes, with enough of them to show the other too.
+        """
+        if len(self._rough) > 1:
+            rival, nu, _ = self._rough[1]
+            values = np.array([rival.tilt, *rival.shift, *rival.scale, nu])
+            return self.refined(dict(zip(self.priors, values[:, None], strict=True)))
         shift, scale, tilt, x, _ = self._white
         centre = np.array(list(mode.values()))
         gaps = [
@@ -146,7 +152,7 @@ class RobustCorrelation(robust.RobustModel):
         placed = [
             place(prior, None if prior_only else guess, *unit) for prior, guess, unit in described
         ]
-        placed += self.placed_nu(prior_only, self._rough[1])
+        placed += self.placed_nu(prior_only, self._rough[0].nu)
         x, e, weight = self._nodes
         data = {
             "M": len(x),
@@ -160,10 +166,10 @@ class RobustCorrelation(robust.RobustModel):
             "conditional": int(not prior_only and all(one.pull > 0.8 for one in placed[1:5])),
             "prior_only": int(prior_only),
         }
-        is_skewed = n < 15 or prior_only
-        return Problem(
-            "correlation", data, "skewed" if is_skewed else "smooth", rival_starts(placed)
-        )
+        starts = rival_starts(placed)
+        for white, nu, _ in [] if prior_only else self._rough[1:]:
+            starts.append(start_at(placed, [white.tilt, 0, 0, *white.scale / scale, nu]))
+        return Problem("correlation", data, "skewed" if n < 15 or prior_only else "smooth", starts)
 
     @property
     def _units(self) -> list[tuple[float, float]]:

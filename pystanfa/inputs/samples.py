@@ -46,6 +46,11 @@ class Samples:
         return (np.maximum(*sizes[:2]),) if self.paired else sizes
 
     @property
+    def design(self) -> str:
+        """The kind of t test."""
+        return "paired" if self.paired else ("one-sample", "two-sample")[len(self.columns) - 1]
+
+    @property
     def direction(self) -> str:
         """The difference in the user's names, or the name of a single sample."""
         return " - ".join(self.names)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pystanfa.inputs.samples import ROUNDING
+from pystanfa.inputs.samples import ROUNDING, Samples
 from pystanfa.records import Floats
 
 _TRIES = 200  # Each finds a line that holds most pairs with a chance above 1/8.
@@ -28,6 +28,22 @@ def heavy_tie(values: Floats, magnitudes: Floats | None = None) -> float | None:
         return None
     at = int(tied.argmax()) + needed // 2
     return 0.0 if abs(ordered[at]) <= ROUNDING * sizes[at] else float(ordered[at])
+
+
+def tied_column(samples: Samples) -> str:
+    """The first column with a heavy tie, in words; empty if there is none."""
+    for values, name in zip(samples.columns, samples.names, strict=True):
+        if (tie := heavy_tie(values)) is not None:
+            return f"Over a third of the values of {name} equal {tie:.10g}"
+    return ""
+
+
+def tied_group(samples: Samples) -> str:
+    """The same for the groups that a t test models, which for pairs are their differences."""
+    if not samples.paired:
+        return tied_column(samples)
+    tie = heavy_tie(samples.groups[0], samples.magnitudes[0])
+    return "" if tie is None else f"Over a third of the differences equal {tie:.10g}"
 
 
 def mostly_on_a_line(x: Floats, y: Floats) -> bool:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from estimation_reference import agrees
 from pytest import approx
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import pystanfa as sfa
 
@@ -28,26 +28,33 @@ def log_posterior(points, x, y):
     return log
 
 
-def test_against_importance_sampling():
-    x, y = CARS.wt.to_numpy(), CARS.hp.to_numpy(float)
-    centre, shape = (
-        np.array([0.8, 3.2, 140, 0, 4.2, 2.5]),
-        np.diag([0.3, 0.3, 20, 0.3, 0.3, 1.5]) ** 2,
-    )
-    for count in (30_000, 200_000):
+def importance_sample(x, y, centre, spreads, counts, keep=lambda points: True):
+    """Points and their log weights, from a proposal that is refitted for each of `counts`."""
+    shape = np.diag(spreads) ** 2
+    for count in counts:
         proposal = stats.multivariate_t(centre, shape, df=6, seed=count)
         points = proposal.rvs(count)
-        points = points[np.abs(points[:, 0]) < 15]
-        log = log_posterior(points, x, y) - proposal.logpdf(points)
-        weights = special.softmax(log)
-        centre, shape = weights @ points, np.cov(points.T, aweights=weights)
+        points = points[(np.abs(points[:, 0]) < 15) & keep(points)]
+        log = log_posterior(points, x, y) - proposal.logpdf(points) - np.log(count)
+        centre, shape = (
+            special.softmax(log) @ points,
+            np.cov(points.T, aweights=special.softmax(log)),
+        )
+    return points, log
+
+
+def test_against_importance_sampling():
+    x, y = CARS.wt.to_numpy(), CARS.hp.to_numpy(float)
+    centre, spreads = [0.8, 3.2, 140, 0, 4.2, 2.5], [0.3, 0.3, 20, 0.3, 0.3, 1.5]
+    points, log = importance_sample(x, y, centre, spreads, (30_000, 200_000))
+    weights = special.softmax(log)
     fit = sfa.cor_test("wt", "hp", data=CARS)
     agrees(fit, "rho", np.tanh(points[:, 0]), weights)
     agrees(fit, "mu[2]", points[:, 2], weights)
     agrees(fit, "sigma[1]", np.exp(points[:, 3]), weights)
     evidence = fit.marginal_likelihood()
     error = np.hypot(evidence.error, np.sqrt(weights @ weights))
-    assert evidence.log == approx(special.logsumexp(log) - np.log(count), abs=4 * error)
+    assert evidence.log == approx(special.logsumexp(log), abs=4 * error)
 
 
 @pytest.mark.parametrize(("n", "rho"), [(8, 0.5), (12, -0.9999), (3000, 0.9999)])
@@ -105,3 +112,22 @@ def test_twin_and_predictive():
         2 / np.pi * np.arcsin(fit["rho"].mean()), abs=0.03
     )
     assert 0.1 < fit.ppc(lambda pairs: np.corrcoef(pairs.T)[0, 1], 400).pvalue < 0.9
+
+
+@pytest.mark.parametrize(("n", "cluster", "distance"), [(1000, 220, 7.08), (300, 81, 22.0)])
+def test_a_cluster_that_makes_two_modes_gets_both(n, cluster, distance):
+    # At these distances a heavy-tailed and a normal fit nearly tie. Each has its side of nu = 5.
+    x, y = np.random.default_rng(0).standard_normal((n, 2)).T + distance * (np.arange(n) < cluster)
+    wide, logs = np.log(x.std()), []
+    for start in ([0.5, 0, 0, 0, 0, -1], [1.5, x.mean(), y.mean(), wide, wide, 4]):
+        mode = optimize.minimize(lambda p: -log_posterior(p[None], x, y)[0], start, method="Powell")
+
+        def keep(points, is_heavy=not logs):
+            return (points[:, 5] < np.log(4)) == is_heavy
+
+        counts = (3000, 3001, 3002, 10_000)
+        logs.append(importance_sample(x, y, mode.x, [0.1] * 5 + [0.5], counts, keep)[1])
+    exact = special.softmax([special.logsumexp(log) for log in logs])[0]
+    assert 0.05 < exact < 0.95 and max(np.linalg.norm(special.softmax(log)) for log in logs) < 0.02
+    # Four errors: at most 0.005 from the draws, and a quarter of 0.028 from the weights.
+    assert sfa.cor_test(x, y)["nu"].prob(below=5) == approx(exact, abs=4 * np.hypot(0.005, 0.007))

@@ -15,6 +15,7 @@ from pystanfa.analyses.lm.statistics import (
 from pystanfa.inputs.design import Design
 from pystanfa.inputs.formula import term_label
 from pystanfa.inputs.values import listing
+from pystanfa.posterior.draws import spaced
 from pystanfa.records import Bools, Floats, Ints
 
 MOST_SAMPLED_EFFECTS = 4_000
@@ -105,7 +106,7 @@ def check_ties(regression: Regression) -> None:
     excess = [
         _repeats(y, [codes]) for codes in (np.zeros(n, np.intp), *design.rows.levels.values())
     ]
-    rows = np.unique(np.linspace(0, n - 1, _MOST_ROWS_SEARCHED).astype(np.intp))
+    rows = spaced(n, _MOST_ROWS_SEARCHED)
     x = design.fixed.matrix(design.rows.take(rows)) - regression.x_centre
     cells = np.unique(x, axis=0, return_inverse=True)[1]
     if cells.max() < p:

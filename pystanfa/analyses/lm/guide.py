@@ -6,8 +6,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from pystanfa.analyses.lm.rough import Beliefs, Rough, Solver, level_information
-from pystanfa.analyses.lm.statistics import RANK_TOLERANCE, Regression, Statistics, column_lengths
+from pystanfa.analyses.lm.rough import Beliefs, Rough, Solver, first_weights, level_information
+from pystanfa.analyses.lm.statistics import (
+    RANK_TOLERANCE,
+    Regression,
+    Statistics,
+    column_lengths,
+    gather,
+)
 from pystanfa.priors import Prior
 from pystanfa.records import Bools, Floats, record
 
@@ -33,7 +39,8 @@ class Guide:
     It is saved with a fit, because the unconstrained draws mean nothing without it. Coefficients
     that are `free` move together; the others move one by one. They have bounds, or a narrow
     heavy-tailed prior, and then `slabs` has the data's distance from it and their standard error.
-    `rival` is sigma and the coefficients at a second mode, if there may be one.
+    `rival` is sigma and the coefficients at a second mode, if there may be one, and `rival_nu`
+    is nu there.
     """
 
     sigma: float
@@ -53,13 +60,16 @@ class Guide:
     prior_mean: Floats
     levels: tuple[LevelGuide, ...]
     rival: Floats | None
+    rival_nu: float | None = None
 
 
 def make_guide(
     regression: Regression, statistics: Statistics, priors: Sequence[Prior], robust: bool
 ) -> Guide:
     """The guide for a regression whose coefficients have `priors`."""
-    beliefs = Beliefs.of(priors, regression.offsets)
+    beliefs, plain = Beliefs.of(priors, regression.offsets), statistics
+    if robust:
+        statistics = gather(regression, first_weights(regression.design.y))
     unbounded = np.array([np.isinf(prior.support).all() for prior in priors], dtype=bool)
     errors = _unit_errors(regression, statistics)
     spiked = unbounded & _spiked(regression, statistics, beliefs, errors)
@@ -67,17 +77,14 @@ def make_guide(
     active = np.append(np.flatnonzero(free), np.flatnonzero(~free & (beliefs.scale > 0)))
     solver = Solver(regression, beliefs, active, robust)
 
-    # A prior far from the data can win, by leaving the misfit to sigma or to a group's SD.
-    own = np.where(beliefs.scale > 0, statistics.estimate, beliefs.location)
-    conflict = np.abs(own - beliefs.location) > 3 * beliefs.scale
-    starts = [own] + [np.where(conflict, beliefs.location, own)] * bool(conflict.any())
-    rough, *others = sorted((solver.fit(statistics, s) for s in starts), key=lambda r: -r.log_mass)
+    rough, *others = _fixed_points(solver, statistics, plain)
 
     bounds = np.array([prior.support for prior in priors]).reshape(-1, 2).T - regression.offsets
     pressed = beliefs.pressed(rough.coefficients, rough.spreads, bounds)
     if (pressed.scale != beliefs.scale).any():
         solver = replace(solver, beliefs=pressed)
-        rough, others = solver.fit(statistics, np.clip(rough.coefficients, *bounds)), []
+        start = np.clip(rough.coefficients, *bounds)
+        rough, others = solver.fit(rough.statistics, start, rough.nu), []
 
     f, p = int(free.sum()), len(active)
     integrated = bool(regression.groups) and not robust
@@ -115,7 +122,37 @@ def make_guide(
             _level_guide(solver, rough, g) for g in range(integrated, len(rough.variances))
         ),
         rival=np.append(others[0].sigma, others[0].coefficients) if others else None,
+        rival_nu=others[0].nu if others else None,
     )
+
+
+def _fixed_points(solver: Solver, statistics: Statistics, plain: Statistics) -> list[Rough]:
+    """The best fit, and then any others that may hold a share of the posterior.
+
+    A prior far from the data can win, by leaving the misfit to sigma or to a group's SD. A cluster
+    of outliers can be left to heavy tails, or taken in by the normal fit that `plain` starts from.
+    """
+    beliefs = solver.beliefs
+    conflict = np.abs(statistics.estimate - beliefs.location) > 3 * beliefs.scale
+    conflict &= beliefs.scale > 0
+    nu = 2.0 if solver.robust else np.inf
+    starts = [(statistics, beliefs.scale == 0, nu)]
+    starts += [(statistics, (beliefs.scale == 0) | conflict, nu)] * bool(conflict.any())
+    starts += [(plain, beliefs.scale == 0, 30.0)] * solver.robust
+    fits = [
+        solver.fit(found, np.where(at_prior, beliefs.location, found.estimate), nu)
+        for found, at_prior, nu in starts
+    ]
+    best, *others = sorted(fits, key=lambda fit: -fit.log_mass)
+    # Where effects are sampled, a rival costs runs of its own. The margin covers these fits' error.
+    is_dear = len(solver.regression.groups) > (not solver.robust)
+    least = best.log_mass - 20 - 0.2 * len(best.effects) if is_dear else -np.inf
+
+    def is_apart(fit: Rough) -> bool:
+        moved = np.abs(fit.coefficients - best.coefficients) > 2 * best.spreads
+        return bool(moved.any() or abs(np.log(fit.sigma / best.sigma)) > 0.3)
+
+    return [best, *(fit for fit in others if fit.log_mass > least and is_apart(fit))]
 
 
 def _unit_errors(regression: Regression, statistics: Statistics) -> Floats:

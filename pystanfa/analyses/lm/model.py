@@ -14,7 +14,6 @@ from pystanfa.analyses.lm.guide import Guide, make_guide
 from pystanfa.analyses.lm.least_squares import LeastSquares, least_squares
 from pystanfa.analyses.lm.parameters import BOUNDS, CENTRED, Parameter, list_parameters
 from pystanfa.analyses.lm.program import Program
-from pystanfa.analyses.lm.rough import first_weights
 from pystanfa.analyses.lm.statistics import Regression, Statistics, gather
 from pystanfa.engine.programs import Problem
 from pystanfa.inputs.design import Design
@@ -78,10 +77,9 @@ class LinearModel(Model):
             checks.check_residuals(self.regression, self.statistics)
             if self.robust:
                 checks.check_ties(self.regression)
-        start = self.statistics
-        if self.robust:
-            start = gather(self.regression, first_weights(self.design.y))
-        ready = replace(self, guide=make_guide(self.regression, start, priors, self.robust))
+        ready = replace(
+            self, guide=make_guide(self.regression, self.statistics, priors, self.robust)
+        )
         vars(ready)["statistics"] = self.statistics  # They take a pass over all the rows.
         return ready
 

@@ -117,19 +117,16 @@ class PredictingFit(Fit):
         statistics = None if model.robust else model.statistics
         return Effects(model.regression, sampled, seed, self._sampled_effects[:, at], statistics)
 
-    def _spaced(self, count: int) -> Ints:
-        return np.linspace(0, self.n_draws - 1, min(count, self.n_draws)).astype(np.intp)
-
     def _effects_for(self, rows: int) -> Effects:
         """All the draws, or as many as a sum over this many rows needs."""
         count = max(MOST_CELLS // rows, _LEAST_DRAWS)
-        return self._effects(None if count >= self.n_draws else self._spaced(count))
+        return self._effects(None if count >= self.n_draws else draws.spaced(self.n_draws, count))
 
     # Prediction
 
     def replicates(self, count: int) -> Iterator[Floats]:
         """`count` data sets simulated for the fitted rows and levels, one at a time."""
-        rng, rows, chosen = self.rng(), self.model.design.rows, self._spaced(count)
+        rng, rows, chosen = self.rng(), self.model.design.rows, draws.spaced(self.n_draws, count)
         size = max(10 * CHUNK // rows.count, 1)
         for start in range(0, len(chosen), size):
             batch = self._effects(chosen[start : start + size]).simulate(rows, rng)

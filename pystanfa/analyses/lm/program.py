@@ -112,15 +112,14 @@ class Program:
             corners = [data_side, -data_side, *(2 * np.diag(data_side) - data_side)[data_side != 0]]
             starts = [[*corner, *[0.0] * (size - len(placed) + free)] for corner in corners]
             return Problem("lm", data, "skewed", starts)
+        starts = [] if guide.rival is None else [self._rival_start(guide, placed[:mapped])]
         if size == len(placed) <= _MOST_DENSE:
-            starts = [[*start, *[0.0] * free] for start in rival_starts(placed[:mapped])]
-            if guide.rival is not None:
-                starts.append(self._rival_start(guide, guide.rival, placed[:mapped]))
+            starts += [[*start, *[0.0] * free] for start in rival_starts(placed[:mapped])]
             return Problem("lm", data, "smooth", starts)
         # The guide leaves little correlation, except among coefficients that move one by one.
         if not guide.spreads[~guide.free].any():
-            return Problem("lm", data, "standard")
-        return Problem("lm", data, "hierarchical" if size <= _MOST_DENSE else "large")
+            return Problem("lm", data, "standard", starts)
+        return Problem("lm", data, "hierarchical" if size <= _MOST_DENSE else "large", starts)
 
     def _place(self, one: Parameter) -> Placed:
         prior, guide = self.priors[one.name], self.guide
@@ -170,13 +169,18 @@ class Program:
                 return math.asinh(knee * math.sinh(distance / prior.scale / knee)), float(knee)
         return 0.0, 0.0
 
-    def _rival_start(self, guide: Guide, rival: Floats, placed: list[Placed]) -> list[float]:
-        sigma = math.log(rival[0] / guide.sigma) / (placed[0].row[2] or 1)
+    def _rival_start(self, guide: Guide, placed: list[Placed]) -> list[float]:
+        rival, z = guide.rival, [0.0] * len(placed)
+        assert rival is not None
+        z[0] = math.log(rival[0] / guide.sigma) / (placed[0].row[2] or 1)
+        if self.robust and guide.rival_nu:
+            z[1] = placed[1].z_at(guide.rival_nu)
         steps = np.linalg.solve(guide.basis, (rival[1:] - guide.coefficients)[guide.free])
         change = (guide.sigma / rival[0]) ** 2 - 1
         precision = 1 + change * guide.noise_share
         free = (steps + change * guide.drift / precision) * np.sqrt(precision)
-        return [*free_elements(placed, [sigma, *[0.0] * (len(placed) - 1)]), *free]
+        effects = np.zeros(sum(len(level.score) for level in guide.levels))
+        return [*free_elements(placed, z), *effects, *free]
 
     @cached_property
     def _scales(self) -> Floats:

@@ -1,13 +1,13 @@
 """A quick normal approximation of the posterior, by EM on the mixed-model equations.
 
-It only tells the sampler where to look: no result depends on how good it is.
+It only tells the sampler where to look: a poor one costs time, unless it misses a mode.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse, stats
+from scipy import linalg, optimize, sparse, special, stats
 
 from pystanfa.analyses.lm.statistics import (
     Regression,
@@ -16,12 +16,12 @@ from pystanfa.analyses.lm.statistics import (
     gather,
     level_blocks,
 )
+from pystanfa.engine.nodes import student_log_likelihood
 from pystanfa.posterior.distribution import MAD_TO_SD
 from pystanfa.priors import Cauchy, Flat, Point, Prior, StudentT
 from pystanfa.records import Bools, Floats, Ints
 
 _MOST_STEPS = 30
-_NU_GRID = np.array([1.2, 2.0, 3.0, 5.0, 8.0, 15.0, 30.0])
 _RESOLUTION = 1e-13  # Sums of squares lose their digits below this share of the total.
 
 
@@ -111,8 +111,8 @@ class Solver:
     active: Ints
     robust: bool
 
-    def fit(self, statistics: Statistics, start: Floats) -> Rough:
-        """The fixed point that EM reaches from the coefficients `start`."""
+    def fit(self, statistics: Statistics, start: Floats, nu: float) -> Rough:
+        """The fixed point that EM reaches from the coefficients `start`, and from `nu`."""
         n, groups = self.regression.design.rows.count, self.regression.groups
         total = statistics.residual_squares(start, np.zeros(self.regression.starts[-1]))
         noise = total / n if n > statistics.rank else float(self.regression.design.y.var())
@@ -122,7 +122,7 @@ class Solver:
         variances = [
             np.diag(noise * n / len(g.levels) / s) for g, s in zip(groups, sizes, strict=True)
         ]
-        precision, nu = self.beliefs.precision(start, 0 * start), 2.0 if self.robust else np.inf
+        precision = self.beliefs.precision(start, 0 * start)
         for _ in range(_MOST_STEPS):
             rough = self._solve(statistics, noise, nu, variances, precision)
             before = np.concatenate([[noise], *map(np.diag, variances), precision])
@@ -136,10 +136,11 @@ class Solver:
                 variances.append(0.98 * new + 0.02 * np.diag(np.diag(new)))
             left = max(n - spent, 1.0)
             if self.robust:
-                y, x, z = self.regression.matrices()
-                squares = (y - x @ rough.coefficients - z @ rough.effects) ** 2 * (n / left / noise)
+                squares = self._squares(rough.coefficients, rough.effects) * (n / left / noise)
                 nu = _likeliest_nu(squares)
-                statistics = gather(self.regression, (nu + 1) / (nu + squares))
+                # At the fixed point the weights average 1. Making them do so gets there sooner.
+                weights = 1 / (nu + squares)
+                statistics = gather(self.regression, weights / weights.mean())
             noise = max(
                 statistics.residual_squares(rough.coefficients, rough.effects) / left, floor
             )
@@ -154,6 +155,10 @@ class Solver:
             if np.allclose(after, before, rtol=0.02, atol=0):
                 break
         return rough
+
+    def _squares(self, coefficients: Floats, effects: Floats) -> Floats:
+        y, x, z = self.regression.matrices()
+        return np.asarray((y - x @ coefficients - z @ effects) ** 2)
 
     def _effects_of(self, g: int, effects: Floats) -> Floats:
         start, stop = self.regression.starts[g : g + 2]
@@ -217,8 +222,11 @@ class Solver:
             - 2 * np.log(np.diag(inverse_root)).sum()
             - 2 * self.beliefs.log_density(coefficients)
         )
-        cost += self.regression.design.rows.count * np.log(noise)
-        cost += found.residual_squares(coefficients, effects) / noise
+        cost += 2 * self.regression.design.rows.count * np.log(sigma)
+        if self.robust:
+            cost -= 2 * _log_tails(nu, self._squares(coefficients, effects) / sigma**2)
+        else:
+            cost += found.residual_squares(coefficients, effects) / noise
         for g, (group, inverse) in enumerate(zip(groups, inverses, strict=True)):
             own_effects = self._effects_of(g, effects)
             cost += np.sum(own_effects * (inverse @ own_effects))
@@ -242,6 +250,15 @@ def first_weights(y: Floats) -> Floats:
     return np.asarray(3 / (2 + (distance / (MAD_TO_SD * np.median(distance) or y.std())) ** 2))
 
 
+def _log_tails(nu: float, squares: Floats) -> float:
+    """The log likelihood of standardised residuals, and the default prior of log(nu - 1)."""
+    constant = -special.betaln(nu / 2, 0.5) - np.log(nu) / 2
+    likelihood = len(squares) * constant + student_log_likelihood(squares, None, nu, 1)
+    return float(likelihood + np.log(nu * (nu - 1)) - 0.1 * nu)
+
+
 def _likeliest_nu(squares: Floats) -> float:
-    fits = stats.t.logpdf(np.sqrt(squares)[:, None], _NU_GRID).sum(axis=0)
-    return float(_NU_GRID[np.argmax(fits + 2 * np.log(_NU_GRID) - 0.1 * _NU_GRID)])
+    best = optimize.minimize_scalar(
+        lambda t: -_log_tails(1 + np.exp(t), squares), bounds=(-5, 5), options={"xatol": 0.05}
+    )
+    return float(1 + np.exp(best.x))
