@@ -72,12 +72,12 @@ class Evidence:
     @property
     def bf10(self) -> Number:
         """How many times more likely the data are under H1 than under H0. May overflow to inf."""
-        return _exp(self.log_bf10)
+        return from_log(self.log_bf10)
 
     @property
     def bf01(self) -> Number:
         """How many times more likely the data are under H0 than under H1."""
-        return _exp(-self.log_bf10)
+        return from_log(-self.log_bf10)
 
     @property
     def prob_h1(self) -> Number:
@@ -106,6 +106,7 @@ def plain(values: Any) -> Number:
     return values if np.ndim(values) else float(values)
 
 
-def _exp(log: Number) -> Number:
+def from_log(log: Number) -> Number:
+    """A Bayes factor from its log: quietly inf or 0 beyond a float's range."""
     with np.errstate(over="ignore", under="ignore"):
         return plain(np.exp(log))

@@ -93,13 +93,15 @@ class Contrast:
     def posterior(self, sampled: Mapping[str, Floats], **labels: Any) -> Posterior:
         """Its posterior, from a fit's draws."""
         plain = self.model.quantities.get(str(self.function))
-        return contrast_posterior(
-            self.function,
-            self.named(sampled),
-            label=plain.label if plain else "",
-            bounds=self.support,
-            **labels,
-        )
+        is_expression = isinstance(self.function, Expression)
+        name = str(self.function) if is_expression else "smallest gap in the order"
+        draws = self(sampled)
+        if not np.isfinite(draws).all():
+            raise ValueError(
+                f"{name} is not a finite number at every draw, so it cannot be tested."
+            )
+        label = plain.label if plain else ""
+        return Posterior(draws, name=name, label=label, bounds=self.support, **labels)
 
     def prior(self) -> Distribution | None:
         """Its prior, for a figure; None where that is vague."""
@@ -114,14 +116,3 @@ class Contrast:
         return Distribution.from_density(
             self({name: x}), np.exp(prior.logpdf(x)), bounds=self.support
         )
-
-
-def contrast_posterior(
-    function: Callable[[Mapping[str, Floats]], Floats], values: Mapping[str, Floats], **labels: Any
-) -> Posterior:
-    """The posterior of an expression, or of an order's margin, from the draws that it names."""
-    name = str(function) if isinstance(function, Expression) else "smallest gap in the order"
-    draws = function(values)
-    if not np.isfinite(draws).all():
-        raise ValueError(f"{name} is not a finite number at every draw, so it cannot be tested.")
-    return Posterior(draws, name=name, **labels)

@@ -17,7 +17,7 @@ Figure: TypeAlias = p9.ggplot | Compose
 
 # Okabe and Ito's colours, which readers with any common colour blindness tell apart.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442", "#000000")
-BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY = PALETTE[:6]
+BLUE, VERMILION, GREEN, _, _, SKY = PALETTE[:6]
 INK, GREY, PALE = "#222222", "#8A8A8A", "#C8C8C8"
 
 WIDTH = 7.2

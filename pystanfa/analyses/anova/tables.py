@@ -13,14 +13,9 @@ from pystanfa.evidence.anova.layout import units
 from pystanfa.evidence.anova.marginal import weigh_models
 from pystanfa.evidence.anova.model_space import log_posterior_odds
 from pystanfa.evidence.anova.record import ModelEvidence, Study
+from pystanfa.evidence.record import from_log
 from pystanfa.evidence.t_statistic import log_bf_t
 from pystanfa.priors import Prior
-from pystanfa.records import Floats
-
-
-def _exp(logs: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        return np.exp(logs)
 
 
 def model_table(evidence: ModelEvidence) -> pd.DataFrame:
@@ -31,8 +26,8 @@ def model_table(evidence: ModelEvidence) -> pd.DataFrame:
     columns = {
         "prior_prob": 1 / count,
         "posterior_prob": evidence.probabilities,
-        "bf_m": _exp(log_bf_m),
-        "bf10": _exp(log_bf10),
+        "bf_m": from_log(log_bf_m),
+        "bf10": from_log(log_bf10),
         "error": errors,
         "log_bf_m": log_bf_m,
         "log_bf10": log_bf10,
@@ -47,7 +42,7 @@ def effects_table(evidence: ModelEvidence, matched: bool) -> pd.DataFrame:
     columns = {
         "prior_incl": found.prior,
         "posterior_incl": found.posterior,
-        "bf_incl": _exp(found.log_bf),
+        "bf_incl": from_log(found.log_bf),
         "log_bf_incl": found.log_bf,
         "error": found.error,
     }
@@ -61,8 +56,8 @@ def post_hoc_table(study: Study, factor: int, prior: Prior) -> pd.DataFrame:
     prior_odds = 2 ** (2 / len(levels)) - 1
     return pd.DataFrame(list(combinations(levels, 2)), columns=["level_1", "level_2"]).assign(
         prior_odds=prior_odds,
-        bf10=_exp(log_bf10),
-        posterior_odds=prior_odds * _exp(log_bf10),
+        bf10=from_log(log_bf10),
+        posterior_odds=prior_odds * from_log(log_bf10),
         log_bf10=log_bf10,
     )
 
@@ -87,7 +82,7 @@ def robustness_table(
             other = replace(evidence, scales=prior, log_marginals=logs, errors=errors)
         logs, errors = other.against(against)
         best = study.model_label(other.included[other.ranking[0]])
-        compared = logs[model], _exp(logs)[model], errors[model]
+        compared = logs[model], from_log(logs)[model], errors[model]
         rows.append([scale, *compared, best, *other.inclusion(matched).log_bf])
     inclusion = (f"log_bf_incl[{term}]" for term in study.terms)
     return pd.DataFrame(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import numpy as np
 import pandas as pd
 
-from pystanfa.evidence.record import Curve, Effect, Evidence
+from pystanfa.evidence.record import Curve, Effect, Evidence, from_log
 from pystanfa.records import record
 from pystanfa.results.bayes_factor import BayesFactor
 from pystanfa.storage.cache import Folder, cached
@@ -123,6 +123,5 @@ def run(test: DefaultTest, cache: Folder = None) -> DefaultBayesFactor:
 
 
 def _table(name: str, curve: Curve) -> pd.DataFrame:
-    with np.errstate(over="ignore", under="ignore"):
-        bf10 = np.exp(curve.log)
+    bf10 = from_log(curve.log)
     return pd.DataFrame({name: curve.at, "log_bf10": curve.log, "bf10": bf10, "error": curve.error})

@@ -36,13 +36,6 @@ class Observations:
         against = f" against {text.exact(self.mu)}" if self.mu else ""
         return f"effect size of {self.samples.direction}{against}"
 
-    @property
-    def design(self) -> str:
-        """The kind of t test."""
-        if self.samples.paired:
-            return "paired"
-        return "two-sample" if len(self.samples.columns) == 2 else "one-sample"
-
     def digest(self) -> str:
         """Identifies the data."""
         return fingerprint(*self.samples.groups, self.mu)

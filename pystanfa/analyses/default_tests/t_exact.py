@@ -59,7 +59,7 @@ class ExactTTest:
         if np.ndim(self.t + df):
             data = text.plural(np.size(self.t + df), "t statistic")
         elif self.observations:
-            design = self.observations.design
+            design = self.observations.samples.design
             data = f"{self.observations.words()}; t({df:.0f}) = {text.number(self.t)}"
         else:
             sizes = " and ".join(f"{n:,.0f}" for n in self.sizes)

@@ -68,20 +68,14 @@ class EffectSizeModel(Best):
     def problem(self, prior_only: bool = False) -> Problem:
         """The data for effect_size.stan. Its density omits a constant that all priors share."""
         groups, size = self._groups, self._size
-        width = max(len(g.nodes) for g in groups)
         placed = [place(self.priors["eff_size"], None), *self.placed_nu(False)]
         places = np.zeros((1, 2 * len(groups))) if self.places is None else self.places
         distances = np.square(places[:, None] - places).sum(axis=-1)
         sharpness = 2 * _WALL / distances[distances > 0].min(initial=math.inf)
-        data = {
-            "G": len(groups),
-            "M": width,
-            "y": [np.pad(g.nodes, (0, width - len(g.nodes))) for g in groups],
-            "weight": [np.pad(g.weights, (0, width - len(g.nodes))) for g in groups],
+        data = self._node_data | {
             "unit": self._units,
             "observed": self._observed,
             "anchor": [len(g.standard) * (i in self.held) for i, g in enumerate(groups)],
-            "robust": int(self.robust),
             "unequal": int(not self.equal_var),
             "priors": [one.row for one in placed],
             "K": size,
@@ -92,8 +86,7 @@ class EffectSizeModel(Best):
             "cell_slopes": sharpness * places,
             "cell_offsets": -sharpness / 2 * np.square(places).sum(axis=1),
         }
-        is_small = min(len(g.standard) for g in groups) < 10
-        return Problem("effect_size", data, "skewed" if is_small else "smooth")
+        return Problem("effect_size", data, "skewed" if self._is_small else "smooth")
 
     def parameters(self, stan: Mapping[str, Floats], prior_only: bool = False) -> dict[str, Floats]:
         """The effect size, nu, and each group's mean and scale in the user's units."""

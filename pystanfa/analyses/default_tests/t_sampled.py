@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from pystanfa.analyses.best import tie_hazard
 from pystanfa.analyses.default_tests import shared
 from pystanfa.analyses.default_tests.effect_size import Hypotheses
 from pystanfa.analyses.default_tests.result import Width, Wording
@@ -19,6 +18,8 @@ from pystanfa.analyses.default_tests.t_model import EffectSizeModel
 from pystanfa.analyses.robust import NU_PRIOR, Spread
 from pystanfa.engine.errors import ConvergenceError
 from pystanfa.evidence.record import Curve, Effect, Evidence
+from pystanfa.inputs.ties import tied_group
+from pystanfa.posterior.draws import spaced
 from pystanfa.priors import Prior
 from pystanfa.records import Floats, record
 from pystanfa.results.marginal import BRIDGE, bridged_marginal
@@ -98,7 +99,7 @@ class SampledTTest:
         # H0 joins the groups, or puts the mean on 0, and that too can make a majority of ties.
         joined = np.append(first - self.observations.mu, second or 0)
         most = [(np.unique_counts(one).counts.max(), len(one)) for one in (first, *second, joined)]
-        hazard = tie_hazard(self.observations.samples)
+        hazard = tied_group(self.observations.samples)
         if hazard or any(2 * count > n for count, n in most):
             raise ValueError(
                 f"{hazard or 'Half of the values or more equal each other, or mu'}. The Student t "
@@ -138,7 +139,7 @@ class SampledTTest:
             f"size. Each hypothesis was sampled in Stan (at least {_DRAWS[0]:,} draws, seed "
             f"{self.seed}), and bridged to its marginal likelihood (Meng and Wong 1996)"
         )
-        name = f"{'robust ' * self.robust}{self.observations.design} t test"
+        name = f"{'robust ' * self.robust}{self.observations.samples.design} t test"
         name += " with unequal variances" * (not self.equal_var)
         return Wording(f"Bayesian {name}", self.observations.words(), model)
 
@@ -193,7 +194,7 @@ def _mix(parts: list[tuple[float, _Marginal]]) -> _Marginal:
     shares, draws = special.softmax(logs), parts[0][1].effects.size
     counts = np.diff(np.round(np.append(0, shares.cumsum()) * draws)).astype(int)
     taken = [
-        part.effects.ravel()[np.linspace(0, draws - 1, count).astype(int)]
+        part.effects.ravel()[spaced(draws, count)]
         for (_, part), count in zip(parts, counts, strict=True)
     ]
     error = math.hypot(*(shares * [part.error for _, part in parts]))

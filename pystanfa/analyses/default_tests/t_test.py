@@ -91,7 +91,7 @@ def t_test_bf(
     sizes, notes = observations.sizes, text.dropped_note(samples.n_dropped)
     if len(sizes) == 1 and not equal_var:
         equal_var = True
-        notes += (f"A {observations.design} test has one variance, so equal_var has no effect.",)
+        notes += (f"A {samples.design} test has one variance, so equal_var has no effect.",)
     if robust or not equal_var:
         return run(SampledTTest(observations, hypotheses, equal_var, robust, seed, notes), cache)
     t = float(observations.t(sizes))

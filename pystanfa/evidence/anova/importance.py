@@ -1,7 +1,6 @@
 """Quasi-Monte Carlo importance sampling over one model's log g's."""
 
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from pystanfa.evidence.anova.likelihood import Likelihood
 from pystanfa.evidence.anova.modes import find_mode, rival_points
 from pystanfa.evidence.anova.proposal import Proposal
+from pystanfa.evidence.bridge import Estimate
 from pystanfa.records import Floats, Ints
 
 TARGET = 0.002
@@ -23,13 +23,6 @@ _UNEVEN = 2.0  # The mean cubed weight, for a mean weight of 1, at which a propo
 _REPAIRS = 5
 _CENTRES = 8  # Local densities that a repair adds.
 _BITS = 30
-
-
-class Estimate(NamedTuple):
-    """A log integral with its standard error."""
-
-    log: float
-    error: float
 
 
 @lru_cache(maxsize=64)
