@@ -52,10 +52,10 @@ list(seconds = seconds, draws = lapply(draws, as.vector))
 
 
 class Case:
-    """One analysis on heavy-tailed data of size `n`, by each contender."""
+    """One analysis on heavy-tailed data of size `n`, by each contender. `ess` is ArviZ's kind."""
 
-    def __init__(self, program, n):
-        self.program = program
+    def __init__(self, program, n, ess="bulk"):
+        self.program, self.ess = program, ess
         x, y = np.random.default_rng(n).standard_t(5, (2, n))
         if program == "t_test":
             self.x, self.y, self.parameter = 100 + 15 * x, 95 + 12 * y, "mu_diff"
@@ -77,7 +77,7 @@ class Case:
 
     def ours(self):
         run = timed(lambda: self.fit()[self.parameter].values)
-        return measured(run.answer, run.seconds)
+        return self.measured(run.answer, run.seconds)
 
     def stan(self, length):
         model = peers.plain_stan(self.program)
@@ -93,21 +93,21 @@ class Case:
                 return fit.stan_variable(self.parameter).reshape(4, -1)
 
         run = timed(sample)
-        return measured(run.answer, run.seconds)
+        return self.measured(run.answer, run.seconds)
 
     def nutpie(self):
         options = {"draws": 2500, "chains": 4, "seed": next(self.seeds)}
-        return measured(*peers.run_nutpie(self.program, self.data, self.parameter, **options))
+        return self.measured(*peers.run_nutpie(self.program, self.data, self.parameter, **options))
 
     def jags(self):
         job = {"data": self.data, "inits": self.inits, "parameter": self.parameter}
         found = peers.run_r(RUN_JAGS, model=JAGS[self.program], **job)
-        return measured(np.array(found["draws"]), found["seconds"])
+        return self.measured(np.array(found["draws"]), found["seconds"])
 
-
-def measured(draws, seconds):
-    """The median and SD as the answer, and ArviZ's bulk ESS as the work."""
-    return Run((np.median(draws), draws.std()), float(array_stats.ess(draws)), seconds)
+    def measured(self, draws, seconds):
+        """The median and SD as the answer, and the effective sample size as the work."""
+        work = array_stats.ess(draws, method=self.ess, prob=(0.05, 0.95))
+        return Run((np.median(draws), draws.std()), float(work), seconds)
 
 
 def agree(ours, theirs):
@@ -131,6 +131,8 @@ def sampling_rows(program, name, large_target):
     yield versus(
         case, "nutpie", small.ours, small.nutpie, target=2, repeats=9, peer_repeats=5, **same
     )
+    tails = Case(program, 100, ess="tail")
+    yield versus(f"{case}, tail ESS", "nutpie", tails.ours, tails.nutpie, **same)
     slow = {"peer_repeats": 1, "warm_peer": False, **same}
     yield versus(case, "JAGS", small.ours, small.jags, target=50, **slow)
     yield versus(

@@ -11,7 +11,7 @@ import pystanfa as sfa
 from benchmarks import peers
 from benchmarks.harness import Run, versus
 
-# The first call compiles. Later ones reuse its program, and take `draws` draws.
+# The first call compiles. Later ones reuse its program, and take `draws` draws in `chains` chains.
 _BRMS = """
 suppressMessages(library(brms))
 clocked <- function(call) {
@@ -26,8 +26,8 @@ cores <- min(4, input$cores)
 first <- clocked(function() brm(as.formula(input$formula), input$data, cores = cores, seed = 1,
                                 iter = input$first_iter, refresh = 0, silent = 2))
 again <- lapply(seq_len(input$repeats), function(seed) clocked(function() update(
-  first$fit, iter = 1000 + input$draws / 4, warmup = 1000, cores = cores, seed = seed,
-  refresh = 0, silent = 2, recompile = FALSE
+  first$fit, iter = 1000 + input$draws / input$chains, warmup = 1000, chains = input$chains,
+  cores = cores, seed = seed, refresh = 0, silent = 2, recompile = FALSE
 ))$result)
 list(first = first$result, again = again)
 """
@@ -56,14 +56,14 @@ def first_call(*example):
     return Run(*json.loads(subprocess.check_output([sys.executable, "-c", _FIRST_CALL, *example])))
 
 
-def brms(formula, data, slope, *, repeats, draws, first_iter=2000):
+def brms(formula, data, slope, *, repeats, draws, chains=4, first_iter=2000):
     """Callables for brms's first answer and for its compiled runs, from one lazy R session."""
 
     @functools.cache
     def session():
         cores = peers.module("joblib").cpu_count()
         options = {"repeats": repeats, "draws": draws, "first_iter": first_iter, "cores": cores}
-        return peers.run_r(_BRMS, formula=formula, data=data, slope=slope, **options)
+        return peers.run_r(_BRMS, formula=formula, data=data, slope=slope, chains=chains, **options)
 
     def first():
         return Run(session()["first"]["answer"], seconds=session()["first"]["seconds"])

@@ -1,7 +1,8 @@
-"""`sfa.lm` against brms on subjects crossed with items. brms takes over a quarter of an hour."""
+"""`sfa.lm` against brms on subjects crossed with items. brms takes many minutes."""
 
 import functools
 
+import joblib
 import numpy as np
 import pandas as pd
 
@@ -25,7 +26,11 @@ def reaction_times(subjects, items):
 
 def rows():
     data = reaction_times(100, 100)
-    _, compiled = brms(CROSSED, data, "condition", repeats=1, draws=4000, first_iter=20)
+    chains = min(
+        4, joblib.cpu_count()
+    )  # More chains than cores would take longer at the same rate.
+    options = {"repeats": 1, "draws": 1000 * chains, "chains": chains, "first_iter": 20}
+    _, compiled = brms(CROSSED, data, "condition", **options)
     yield versus(
         "100 subjects by 100 items with varying slopes",
         "brms, compiled",
@@ -33,7 +38,7 @@ def rows():
         compiled,
         target=5,
         repeats=1,
-        note="brms at its default 4,000 draws",
+        note=f"brms runs {chains} chains of its default length, one a core",
         tolerance=agree,
         warm_peer=False,
     )
