@@ -117,8 +117,9 @@ class CountModel(Model):
         return self.counts.counts.copy()
 
     def _simulate(self, total: Floats | float, value: Floats, rng: np.random.Generator) -> Floats:
-        family, arguments = self.law(total, value)
-        return np.asarray(family.rvs(*arguments, size=value.shape, random_state=rng), dtype=float)
+        # SciPy's `rvs` would spend most of its time on its arguments.
+        generate: Any = rng.binomial if self.is_binomial else rng.poisson
+        return np.asarray(generate(*self.law(total, value)[1]), dtype=float)
 
     def replicate(self, draw: Mapping[str, float], rng: np.random.Generator) -> Floats:
         """A simulated count for each group."""

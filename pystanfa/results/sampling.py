@@ -11,7 +11,7 @@ from scipy import special
 
 from pystanfa.engine.density import Density
 from pystanfa.engine.errors import ConvergenceError
-from pystanfa.engine.modes import NEGLIGIBLE, Mode, find_modes
+from pystanfa.engine.modes import NEGLIGIBLE, Mode, find_modes, nearest
 from pystanfa.engine.programs import Problem
 from pystanfa.engine.progress import progress_bar
 from pystanfa.engine.sampler import CHAINS, Chains, Plan, sample
@@ -26,6 +26,7 @@ LEAST_ESS = 400
 MOST_R_HAT = 1.01
 
 _LEAST_LENGTH = 500  # Shorter chains cannot pass the checks, so they are run long and thinned.
+_MOST_RUNS = 12  # From one mode, to fill its cell with draws.
 _CAREFUL = (Plan(1000, 0.99, thin=2), Plan(2000, 0.999, thin=8, max_treedepth=12))
 _PLANS = {
     "smooth": (Plan(30, None), Plan(400, 0.95), *_CAREFUL),
@@ -117,37 +118,63 @@ class _Sampler:
         if not self.prior_only and (better := self.model.refined(_extremes(parameters))):
             raise _Improved(better)
 
-    def _until_sound(self, modes: list[Mode]) -> Sampled:
+    def _plans(self, modes: list[Mode]) -> list[Plan]:
         geometry = self.problem.geometry
         plans = _PLANS["skewed" if geometry == "smooth" and len(modes) != 1 else geometry]
-        inits, metric = _first_guess(self.problem, self.density, modes, self.rng)
-        length = max(self.length, _LEAST_LENGTH)
+        # With so few directions to turn in, draws by NUTS follow each other closely.
+        return [
+            replace(plan, thin=2 * plan.thin)
+            if plan.adapt_delta and self.density.size <= 2
+            else plan
+            for plan in plans
+        ]
+
+    def _chains(self, plan: Plan, start: tuple[Floats, Floats]) -> Chains:
+        length, seed = max(self.length, _LEAST_LENGTH), int(self.rng.integers(2**31))
+        return sample(self.problem, plan, *start, length, seed, self.report)
+
+    def _judged(self, chains: Chains, plan: Plan) -> tuple[Sampled, str]:
+        """A run's draws with their diagnostics, and what is wrong with them, if anything."""
+        found = self._sampled(chains.u)
+        self._check(found.parameters)
+        found.diagnostics.update({name: diagnose(v) for name, v in found.parameters.items()})
+        # Fixed paths mix worse than this only where the mode misdescribes the posterior.
+        usual = 0 if plan.adapt_delta else chains.u[..., 0].size // 10
+        return found, _fault(chains, found.diagnostics, max(LEAST_ESS, usual))
+
+    def _until_sound(self, modes: list[Mode]) -> Sampled:
+        plans, may_mix = self._plans(modes), len(modes) > 1
+        start = _first_guess(self.problem, self.density, modes, self.rng)
         for plan in plans:
-            least_ess = LEAST_ESS
-            if plan.adapt_delta is None:
-                # Fixed paths mix worse than this only where the mode misdescribes the posterior.
-                least_ess = max(LEAST_ESS, CHAINS * length // 10)
-            elif self.density.size <= 2:
-                # With so few directions to turn in, draws follow each other closely.
-                plan = replace(plan, thin=2 * plan.thin)
-            seed = int(self.rng.integers(2**31))
-            chains = sample(self.problem, plan, inits, metric, length, seed, self.report)
-            found = self._sampled(chains.u)
-            self._check(found.parameters)
-            found.diagnostics.update({name: diagnose(v) for name, v in found.parameters.items()})
-            if not (fault := _fault(chains, found.diagnostics, least_ess)):
+            chains = self._chains(plan, start)
+            found, fault = self._judged(chains, plan)
+            if not fault:
                 return found
-            if len(modes) > 1 and _kept_apart(chains.u, len(modes)):
-                return self._mix([self._until_sound([mode]).u for mode in modes])
+            # Divergences call for shorter steps, unless no chain would cross even then.
+            if may_mix and not (chains.divergences and np.diff(nearest(modes, chains.u)).any()):
+                if mixed := self._mix(modes):
+                    return mixed
+                may_mix = False
         raise ConvergenceError(
             f"the sampler gave no trustworthy draws in {len(plans)} ever more careful runs: "
             f"{fault}. The data may be too few for the model, or in conflict with its priors. "
             "More informative priors often help."
         )
 
-    def _mix(self, runs: list[Floats]) -> Sampled:
-        """Draws from runs in separate modes, each as often as its mass, by bridge, warrants."""
-        shares = special.softmax([bridge(self.density.log_density, u, self.rng).log for u in runs])
+    def _mix(self, modes: list[Mode]) -> Sampled | None:
+        """Draws from the cell around each mode, as often as its mass, by bridge, warrants."""
+        runs, logs = [], []
+        for k in range(len(modes)):
+
+            def log_density(u: Floats, k: int = k) -> Floats:
+                return np.where(nearest(modes, u) == k, self.density.log_density(u), -np.inf)
+
+            if (u := self._within(modes, k)) is None:
+                return None
+            # A cell that chains soon leave has fewer draws, and as few are needed of it.
+            runs.append(np.resize(u, (CHAINS, max(self.length, _LEAST_LENGTH), u.shape[-1])))
+            logs.append(bridge(log_density, u, self.rng).log)
+        shares = special.softmax(logs)
         if 1 - shares.max() < math.exp(-NEGLIGIBLE):
             return self._sampled(runs[shares.argmax()])
         chosen = self.rng.choice(len(runs), (1, *runs[0].shape[:2], 1), p=shares)
@@ -159,14 +186,26 @@ class _Sampler:
         model = replace(self.model, notes=(*self.model.notes, note))
         return self._sampled(np.take_along_axis(np.array(runs), chosen, 0)[0], model)
 
+    def _within(self, modes: list[Mode], k: int) -> Floats | None:
+        """Sound draws of the cell around mode `k`; None if chains hardly stay there.
 
-def _kept_apart(u: Floats, n_modes: int) -> bool:
-    """Whether on some axis the chains that began in the first mode never met the others."""
-    is_first = np.arange(CHAINS) % n_modes == 0
-    first, rest = (u[chains].reshape(-1, u.shape[-1]) for chains in (is_first, ~is_first))
-    return bool(
-        np.any((first.min(axis=0) > rest.max(axis=0)) | (first.max(axis=0) < rest.min(axis=0)))
-    )
+        A chain that is watched only while it is in the cell samples the cell's own posterior.
+        """
+        for plan in self._plans([modes[k]]):
+            start = _first_guess(self.problem, self.density, [modes[k]], self.rng)
+            inside, divergences = np.empty((0, self.density.size)), 0
+            for turn in range(1, _MOST_RUNS + 1):
+                u, more = self._chains(plan, start)
+                inside = np.vstack([inside, u[nearest(modes, u) == k]])
+                length, divergences = min(len(inside) // CHAINS, u.shape[1]), divergences + more
+                if length < _LEAST_LENGTH * (turn / _MOST_RUNS) ** 2:
+                    return None
+                if length == u.shape[1]:
+                    break
+            watched = Chains(inside[: CHAINS * length].reshape(CHAINS, length, -1), divergences)
+            if not self._judged(watched, plan)[1]:
+                return watched.u
+        return None
 
 
 def _first_guess(
