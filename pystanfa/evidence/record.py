@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from pystanfa.posterior.distribution import Distribution
@@ -88,17 +89,22 @@ class Evidence:
     def label(self) -> Any:
         """The strength and direction in words, such as "moderate evidence for H1"."""
         log = np.asarray(self.log_bf10)
-        # The slack keeps an exact 3 or 10 from being rounded into the next grade.
-        grade = np.searchsorted(np.log(THRESHOLDS), np.abs(log) - 1e-12)
-        words = np.array([[f"{g} evidence for {h}" for g in GRADES] for h in ("H0", "H1")], object)
-        labels = words[(log > 0).astype(int), grade]
-        labels = np.where(np.abs(log) < 1e-12, "no evidence either way", labels)
-        labels = np.where(np.isnan(log), "missing", labels)
-        if labels.ndim:
-            return labels
+        label = labels(log)
+        if label.ndim:
+            return label
         if self.bound and (self.bound == "lower") != (log > 0):
             return "evidence of unknown direction"
-        return f"{'at least ' if self.bound and grade < len(THRESHOLDS) else ''}{labels}"
+        return f"{'at least ' if self.bound and GRADES[-1] not in str(label) else ''}{label}"
+
+
+def labels(log: Floats) -> NDArray[Any]:
+    """The strength and direction of each log Bayes factor, in words."""
+    # The slack keeps an exact 3 or 10 from being rounded into the next grade.
+    grade = np.searchsorted(np.log(THRESHOLDS), np.abs(log) - 1e-12)
+    words = np.array([[f"{g} evidence for {h}" for g in GRADES] for h in ("H0", "H1")], object)
+    found = words[(log > 0).astype(int), grade]
+    found = np.where(np.abs(log) < 1e-12, "no evidence either way", found)
+    return np.where(np.isnan(log), "missing", found)
 
 
 def plain(values: Any) -> Number:

@@ -43,7 +43,7 @@ def plot_effects(
         covariates = study.layout.terms[row.term] & (study.layout.n_levels == 0)
         if not index or row.term != shown[index - 1].term:
             y -= 1.4
-            heading = anova_text.clip(study.terms[row.term], 30)
+            heading = text.clip(study.terms[row.term], 30)
             if len(positions) > 1:
                 heading = f"{heading}   (inclusion BF {factor(inclusion.log_bf[row.term])})"
             headings.append({"y": y + 0.3, "label": " " + style.literal(heading, 95, 1)})
@@ -115,7 +115,7 @@ def _sd(values: Floats) -> float:
 
 def _clip(level: str, count: int) -> str:
     """A level within its share of a row's label."""
-    return style.literal(anova_text.clip(level, max(40 // count, 9)), 60, 1)
+    return style.literal(text.clip(level, max(40 // count, 9)), 60, 1)
 
 
 def _fitting(rows: Sequence[Row], probabilities: Floats) -> list[Row]:

@@ -7,7 +7,7 @@ import pandas as pd
 import plotnine as p9
 
 from pystanfa.evidence.anova.record import Study
-from pystanfa.views import anova_text, style, text
+from pystanfa.views import style, text
 
 _COLOURS = (*style.PALETTE[:6], style.PALETTE[7])  # Yellow lines vanish on white.
 _SHAPES = "os^Dv<>"
@@ -78,7 +78,7 @@ def plot_means(
 
 
 def _label(level: str, width: int, lines: int) -> str:
-    return style.literal(anova_text.clip(level, width * max(lines - 1, 1)), width, lines)
+    return style.literal(text.clip(level, width * max(lines - 1, 1)), width, lines)
 
 
 def _placed(table: pd.DataFrame, count: int, gap: float) -> pd.DataFrame:

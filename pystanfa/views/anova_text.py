@@ -6,7 +6,7 @@ import numpy as np
 
 from pystanfa.evidence.anova.model_space import log_posterior_odds
 from pystanfa.evidence.anova.record import ModelEvidence, Study
-from pystanfa.evidence.record import Evidence
+from pystanfa.evidence.record import labels
 from pystanfa.posterior.distribution import Distribution
 from pystanfa.records import Bools, Floats, Ints, __version__
 from pystanfa.views import text
@@ -128,11 +128,6 @@ def posterior_report(
     )
 
 
-def clip(label: str, room: int) -> str:
-    """A label cut in the middle, since long labels often differ only at their ends."""
-    return label if len(label) <= room else f"{label[: room // 2]}…{label[1 - room // 2 :]}"
-
-
 def _estimate(one: Distribution) -> tuple[str, str]:
     """Digits by the HDI alone: draws that are exactly 0 can make the quartiles nearly meet."""
     low, high = one.hdi()
@@ -204,8 +199,7 @@ def _terms_table(evidence: ModelEvidence) -> text.Table:
 
 
 def _verdicts(logs: Floats) -> list[str]:
-    labels = Evidence(log=logs, error=0.0, method="", h1="", h0="").label
-    return [label.replace("for H1", "for it").replace("for H0", "against it") for label in labels]
+    return [one.replace("for H1", "for it").replace("for H0", "against it") for one in labels(logs)]
 
 
 def _scales(evidence: ModelEvidence) -> str:

@@ -44,12 +44,12 @@ def plot_counts(
         )
         + p9.scale_fill_manual({False: style.SKY, True: style.VERMILION}, guide=None)
         + style.panels(titles, 2)
-        + p9.scale_x_continuous(breaks=_whole_breaks, labels=style.tick_labels)
+        + p9.scale_x_continuous(breaks=_count_breaks, labels=style.tick_labels)
         + p9.labs(x=axis, y=height)
         + style.theme(style.WIDTH if len(bars) > 1 else 5.0, 1.2 + 2.0 * rows)
     )
 
 
-def _whole_breaks(limits: tuple[float, float]) -> Floats:
-    breaks = np.unique(style.tick_breaks(limits).round())
+def _count_breaks(limits: tuple[float, float]) -> Floats:
+    breaks = style.whole_breaks(limits)
     return breaks[breaks >= 0]

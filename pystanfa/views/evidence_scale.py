@@ -27,7 +27,9 @@ def plot_strength(evidence: Evidence) -> p9.ggplot:
         return (
             _graded(logs, "Bayes factors", evidence, "Position")
             + p9.geom_point(p9.aes("at", "log"), frame, color=style.BLUE, size=1.2, raster=True)
-            + p9.scale_x_continuous(breaks=_whole_breaks, labels=_whole_labels, expand=_room(logs))
+            + p9.scale_x_continuous(
+                breaks=style.whole_breaks, labels=_whole_labels, expand=_room(logs)
+            )
         )
     reach = _EDGES[-1] + 1.5
     end = float(np.clip(logs[0], -reach, reach))
@@ -76,7 +78,9 @@ def plot_sequential(evidence: Evidence, curve: Curve, name: str) -> p9.ggplot:
     """The Bayes factor as the observations come in."""
     return (
         _line(_graded(curve.log, "The Bayes factor as the data come in", evidence, name), curve)
-        + p9.scale_x_continuous(breaks=_whole_breaks, labels=_whole_labels, expand=_room(curve.log))
+        + p9.scale_x_continuous(
+            breaks=style.whole_breaks, labels=_whole_labels, expand=_room(curve.log)
+        )
         + p9.labs(caption=f"With all data: {evidence_text.headline(evidence)}.")
     )
 
@@ -153,7 +157,7 @@ def _ticks(low: float, high: float) -> tuple[list[float], list[str]]:
         for value, label in ({k: str(k) for k in THRESHOLDS} | powers).items():
             ticks |= {math.log(value): label, -math.log(value): f"1/{label}"}
     else:
-        exponents = _whole_breaks((low / math.log(10), high / math.log(10)))
+        exponents = style.whole_breaks((low / math.log(10), high / math.log(10)))
         ticks = {k * math.log(10): _power(int(k)) if k else "1" for k in exponents}
     breaks = sorted(at for at in ticks if low <= at <= high)
     return breaks, [ticks[at] for at in breaks]
@@ -161,10 +165,6 @@ def _ticks(low: float, high: float) -> tuple[list[float], list[str]]:
 
 def _power(exponent: int) -> str:
     return "10" + str(exponent).translate(_SUPERSCRIPTS)
-
-
-def _whole_breaks(limits: tuple[float, float]) -> list[float]:
-    return sorted({round(at) for at in style.tick_breaks(limits)})
 
 
 def _whole_labels(breaks: Sequence[Any]) -> list[str]:

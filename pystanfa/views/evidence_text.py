@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from pystanfa.evidence.record import Effect, Evidence
+from pystanfa.evidence.record import Effect, Evidence, labels
 from pystanfa.records import __version__
 from pystanfa.views import text
 
@@ -72,9 +72,8 @@ def report(evidence: Evidence, effect: Effect | None, opening: str) -> str:
         )
     sentences.append(probability_sentence(evidence))
     if effect is not None:
-        one = effect.posterior
-        subject = f"the {one.label}" if one.label else one.name
-        sentences.append(f"The posterior median of {subject} was {text.estimate_phrase(one)}.")
+        subject, estimate = text.subject(effect.posterior), text.estimate_phrase(effect.posterior)
+        sentences.append(f"The posterior median of {subject} was {estimate}.")
     sentences += [*evidence.notes, f"The analysis used pystanfa {__version__}."]
     return " ".join(filter(None, sentences))
 
@@ -105,10 +104,9 @@ def _method_phrase(evidence: Evidence) -> str:
 def _table(evidence: Evidence) -> text.Table:
     logs = evidence.log
     shown = logs.ravel()[:_SHOWN_ROWS]
-    labels = Evidence(log=shown, error=0.0, method="", h1="", h0="").label
     rows = [
         [", ".join(map(str, np.unravel_index(i, logs.shape))), label, factor(log), _log(log)]
-        for i, (log, label) in enumerate(zip(shown, labels, strict=True))
+        for i, (log, label) in enumerate(zip(shown, labels(shown), strict=True))
     ]
     if logs.size > _SHOWN_ROWS:
         rows.append(["...", f"and {logs.size - _SHOWN_ROWS:,} more", "", ""])

@@ -40,9 +40,8 @@ def sampling_sentence(
 
 def estimate_sentence(one: Distribution, prior_only: bool) -> str:
     """A parameter's median and HDI, and its probability of exceeding the comparison value."""
-    subject = f"the {one.label}" if one.label else one.name
     kind = "prior" if prior_only else "posterior"
-    sentence = f"The {kind} median of {subject} was {text.estimate_phrase(one)}"
+    sentence = f"The {kind} median of {text.subject(one)} was {text.estimate_phrase(one)}"
     if one.comp is None:
         return f"{sentence}."
     above = text.percent_in_words(one.prob(above=one.comp))

@@ -51,9 +51,7 @@ def _height(effect: Effect) -> float:
 
 
 def _short(label: str, most: int) -> str:
-    """A label on one line. A long one loses its middle, since levels often differ at the end."""
-    half = (most - 1) // 2
-    return style.literal(label if len(label) <= most else f"{label[:half]}…{label[-half:]}", most)
+    return style.literal(text.clip(label, most), most)
 
 
 def _effect(effect: Effect, outcome: str, key: str, wide: bool) -> p9.ggplot:

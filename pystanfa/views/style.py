@@ -92,6 +92,11 @@ def tick_breaks(limits: tuple[float, float]) -> Floats:
     return np.asarray(breaks)
 
 
+def whole_breaks(limits: tuple[float, float]) -> Floats:
+    """Round axis breaks that are whole numbers."""
+    return np.unique(tick_breaks(limits).round()) + 0.0
+
+
 def x_axis(**options: Any) -> p9.scale_x_continuous:
     """A horizontal axis that stays readable in any units."""
     return p9.scale_x_continuous(breaks=tick_breaks, labels=tick_labels, **options)

@@ -118,6 +118,11 @@ def plural(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
 
 
+def clip(label: str, room: int) -> str:
+    """A label cut in the middle, since long labels often differ only at their ends."""
+    return label if len(label) <= room else f"{label[: room // 2]}…{label[1 - room // 2 :]}"
+
+
 def notes_block(notes: Iterable[str]) -> str:
     """What was decided for the user, a line each."""
     return "\n".join(f"Note: {note}" for note in notes)
@@ -131,6 +136,11 @@ def dropped_note(n_dropped: int) -> tuple[str, ...]:
 def heading(one: Distribution) -> str:
     """A quantity's label with a capital, or else its name."""
     return one.label[:1].upper() + one.label[1:] or one.name
+
+
+def subject(one: Distribution) -> str:
+    """A quantity as a sentence names it."""
+    return f"the {one.label}" if one.label else one.name
 
 
 def estimate(one: Distribution, interval: tuple[float, float] | None = None) -> tuple[str, str]:
@@ -158,9 +168,9 @@ def sides_sentence(one: Distribution) -> str:
     """The probability of each side of the comparison value, in words."""
     if one.comp is None:
         return ""
-    subject = f"The {one.label}" if one.label else one.name
+    opening = f"The {one.label}" if one.label else one.name
     above, below = map(percent_in_words, (one.prob(above=one.comp), one.prob(below=one.comp)))
     return (
-        f"{subject} is above {exact(one.comp)} with probability {above}, "
+        f"{opening} is above {exact(one.comp)} with probability {above}, "
         f"and below it with probability {below}."
     )
