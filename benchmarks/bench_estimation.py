@@ -52,9 +52,9 @@ list(seconds = seconds, draws = lapply(draws, as.vector))
 
 
 class Case:
-    """One analysis on heavy-tailed data of size `n`, by each contender. `ess` is ArviZ's kind."""
+    """One analysis on heavy-tailed data of size `n`, by each contender. `ess` are ArviZ's options."""
 
-    def __init__(self, program, n, ess="bulk"):
+    def __init__(self, program, n, **ess):
         self.program, self.ess = program, ess
         x, y = np.random.default_rng(n).standard_t(5, (2, n))
         if program == "t_test":
@@ -106,7 +106,7 @@ class Case:
 
     def measured(self, draws, seconds):
         """The median and SD as the answer, and the effective sample size as the work."""
-        work = array_stats.ess(draws, method=self.ess, prob=(0.05, 0.95))
+        work = array_stats.ess(draws, **self.ess)
         return Run((np.median(draws), draws.std()), float(work), seconds)
 
 
@@ -131,7 +131,7 @@ def sampling_rows(program, name, large_target):
     yield versus(
         case, "nutpie", small.ours, small.nutpie, target=2, repeats=9, peer_repeats=5, **same
     )
-    tails = Case(program, 100, ess="tail")
+    tails = Case(program, 100, method="tail", prob=(0.05, 0.95))
     yield versus(f"{case}, tail ESS", "nutpie", tails.ours, tails.nutpie, **same)
     slow = {"peer_repeats": 1, "warm_peer": False, **same}
     yield versus(case, "JAGS", small.ours, small.jags, target=50, **slow)
