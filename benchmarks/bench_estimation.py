@@ -52,7 +52,7 @@ list(seconds = seconds, draws = lapply(draws, as.vector))
 
 
 class Case:
-    """One analysis on heavy-tailed data of size `n`, by each contender. `ess` are ArviZ's options."""
+    """One analysis on heavy-tailed data of size `n`, by each contender. `ess` goes to ArviZ."""
 
     def __init__(self, program, n, **ess):
         self.program, self.ess = program, ess
