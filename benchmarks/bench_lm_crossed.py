@@ -26,9 +26,8 @@ def reaction_times(subjects, items):
 
 def rows():
     data = reaction_times(100, 100)
-    chains = min(
-        4, joblib.cpu_count()
-    )  # More chains than cores would take longer at the same rate.
+    # More chains than cores would take longer at the same rate.
+    chains = min(4, joblib.cpu_count())
     options = {"repeats": 1, "draws": 1000 * chains, "chains": chains, "first_iter": 20}
     _, compiled = brms(CROSSED, data, "condition", **options)
     yield versus(

@@ -14,7 +14,6 @@ def rank_study(name):
     table = ranks.ranks(name, RANK_RUNS)
     p = float(ranks.uniformity(table))
     # Sound programs fall below this in about one full run of seventy.
-
     passed = (p < 0.001) == (name == ranks.WRONG)
     return {
         "runs": RANK_RUNS,

@@ -64,9 +64,9 @@ def cor_test(
 
 
 def _tie_hazard(pairs: Samples) -> str:
-    return tied_column(pairs) or "Over half of the pairs lie on one line" * mostly_on_a_line(
-        *pairs.columns[:2]
-    )
+    if tie := tied_column(pairs):
+        return tie
+    return "Over half of the pairs lie on one line" * mostly_on_a_line(*pairs.columns[:2])
 
 
 @record("correlation")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pystanfa.analyses.robust import Spread
+from pystanfa.analyses.robust import NU_PRIOR, Spread
 from pystanfa.engine.nodes import student_log_likelihood
 from pystanfa.records import Floats
 
@@ -91,7 +91,7 @@ def _log_area(white: Whitened) -> float:
 def _log_mass(white: Whitened, nu: float) -> float:
     """Under the default priors. A mode's volume grows about as the square of the fit's area."""
     kernel = student_log_likelihood(white.x**2 + white.e**2, None, nu, 2)
-    return kernel - (len(white.x) - 2) * _log_area(white) + math.log(nu - 1) - nu / 29
+    return kernel - (len(white.x) - 2) * _log_area(white) + math.log(nu - 1) - nu * NU_PRIOR.rate
 
 
 def _em_step(pairs: Floats, white: Whitened, nu: float) -> Whitened | None:

@@ -181,9 +181,10 @@ def test_a_far_cluster_gets_the_better_of_two_modes(share):
 
 
 @pytest.mark.parametrize(
-    ("near", "far", "distance"), [(280, 120, 8.25), (84, 36, 8.5), (56, 24, 8.5)]
+    ("near", "far", "distance", "least"),
+    [(280, 120, 8.25, 0.05), (84, 36, 8.5, 0.05), (56, 24, 8.5, 0.02)],
 )
-def test_modes_that_chains_seldom_cross_are_weighted_by_their_mass(near, far, distance):
+def test_modes_that_chains_seldom_cross_are_weighted_by_their_mass(near, far, distance, least):
     # Evenly spread clusters, at a distance where a heavy-tailed and a normal fit nearly tie.
     clusters = ((near, 0), (far, distance))
     x = np.concatenate([stats.norm.ppf((np.arange(n) + 0.5) / n) + m for n, m in clusters])
@@ -191,5 +192,5 @@ def test_modes_that_chains_seldom_cross_are_weighted_by_their_mass(near, far, di
     log = best_on_a_grid(x)[0]
     exact = special.softmax(log + LOG_NU_MASS[:, None, None])[NU < 3].sum()
     fit = sfa.t_test(x)
-    assert 0.02 < exact < 0.98 and "2 separate modes" in fit.notes[0]
+    assert least < exact < 0.95 and "2 separate modes" in fit.notes[0]
     assert fit["nu"].prob(below=3) == approx(exact, abs=5 * np.sqrt(exact * (1 - exact) / 10_000))

@@ -84,7 +84,8 @@ class Rough:
     """The posterior of the coefficients and group effects, given rough variances.
 
     `precision` and `covariance` are over the sampled unknowns: coordinates g of the coefficients
-    `active`, which move by `basis @ g`, then the effects that are not integrated out.
+    `active`, which move by `basis @ g`, then the effects that are not integrated out. `squares`
+    are each row's squared residual, which only a Student t needs.
     """
 
     statistics: Statistics
@@ -100,6 +101,7 @@ class Rough:
     precision: Floats
     covariance: Floats
     log_mass: float
+    squares: Floats
 
 
 @dataclass(frozen=True)
@@ -136,7 +138,7 @@ class Solver:
                 variances.append(0.98 * new + 0.02 * np.diag(np.diag(new)))
             left = max(n - spent, 1.0)
             if self.robust:
-                squares = self._squares(rough.coefficients, rough.effects) * (n / left / noise)
+                squares = rough.squares * (n / left / noise)
                 nu = _likeliest_nu(squares)
                 # At the fixed point the weights average 1. Making them do so gets there sooner.
                 weights = 1 / (nu + squares)
@@ -155,10 +157,6 @@ class Solver:
             if np.allclose(after, before, rtol=0.02, atol=0):
                 break
         return rough
-
-    def _squares(self, coefficients: Floats, effects: Floats) -> Floats:
-        y, x, z = self.regression.matrices()
-        return np.asarray((y - x @ coefficients - z @ effects) ** 2)
 
     def _effects_of(self, g: int, effects: Floats) -> Floats:
         start, stop = self.regression.starts[g : g + 2]
@@ -223,8 +221,11 @@ class Solver:
             - 2 * self.beliefs.log_density(coefficients)
         )
         cost += 2 * self.regression.design.rows.count * np.log(sigma)
+        squares = np.empty(0)
         if self.robust:
-            cost -= 2 * _log_tails(nu, self._squares(coefficients, effects) / sigma**2)
+            y, x, z = self.regression.matrices()
+            squares = (y - x @ coefficients - z @ effects) ** 2
+            cost -= 2 * _log_tails(nu, squares / sigma**2)
         else:
             cost += found.residual_squares(coefficients, effects) / noise
         for g, (group, inverse) in enumerate(zip(groups, inverses, strict=True)):
@@ -232,7 +233,7 @@ class Solver:
             cost += np.sum(own_effects * (inverse @ own_effects))
             cost -= len(group.levels) * np.linalg.slogdet(inverse)[1]
         state = (found, sigma, nu, variances, prior, coefficients, spreads, effects, unknown)
-        return Rough(*state, basis, precision, covariance, -cost / 2)
+        return Rough(*state, basis, precision, covariance, -cost / 2, squares)
 
 
 def level_information(regression: Regression, statistics: Statistics) -> list[Floats]:
