@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pystanfa.records import Floats, Ints
+from pystanfa.records import Floats
 
 Gradient = Callable[[Floats], tuple[float, Floats]]
 
@@ -32,17 +32,6 @@ def find_modes(gradient: Gradient, size: int, starts: Sequence[Sequence[float]] 
             modes.append(mode)
     modes.sort(key=lambda mode: -mode.log_mass)
     return [mode for mode in modes if mode.log_mass > modes[0].log_mass - NEGLIGIBLE]
-
-
-def nearest(modes: Sequence[Mode], u: Floats) -> Ints:
-    """For each point, the mode whose normal approximation is highest there."""
-    heights = [
-        mode.log_mass
-        - np.linalg.slogdet(mode.root)[1]
-        - np.square((u - mode.centre) @ np.linalg.inv(mode.root).T).sum(axis=-1) / 2
-        for mode in modes
-    ]
-    return np.asarray(np.argmax(heights, axis=0))
 
 
 def climb(

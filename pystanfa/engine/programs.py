@@ -18,7 +18,8 @@ class Problem:
     `geometry` says how to warm up. "smooth": the curvature at the mode is a good metric.
     "skewed": it is only a first guess. "hierarchical": the mode misleads, so a dense metric is
     learnt from draws. "large": so is a diagonal one. "standard": `u` is so nearly standard normal
-    that it needs none. `starts` are places beside `u = 0` near which there may be a mode.
+    that it needs none. `starts` are places near which there may be a mode. The first two geometries
+    try `u = 0` as well; the others start their chains at these alone, if there are any.
     """
 
     program: str

@@ -4,14 +4,16 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
+from pystanfa.engine.cells import Traffic, cell_of, masses
 from pystanfa.engine.density import Density
 from pystanfa.engine.errors import ConvergenceError
-from pystanfa.engine.modes import NEGLIGIBLE, Mode, find_modes, nearest
+from pystanfa.engine.modes import NEGLIGIBLE, Mode, find_modes
 from pystanfa.engine.programs import Problem
 from pystanfa.engine.progress import progress_bar
 from pystanfa.engine.sampler import CHAINS, Chains, Plan, sample
@@ -26,6 +28,7 @@ LEAST_ESS = 400
 MOST_R_HAT = 1.01
 
 _LEAST_LENGTH = 500  # Shorter chains cannot pass the checks, so they are run long and thinned.
+_MOST_MODES = 8  # A search that finds more may not have found them all.
 _MOST_RUNS = 12  # From one mode, to fill its cell with draws.
 _CAREFUL = (Plan(1000, 0.99, thin=2), Plan(2000, 0.999, thin=8, max_treedepth=12))
 _PLANS = {
@@ -93,13 +96,19 @@ class _Sampler:
             found if len(kept) == found.u.shape[1] else self._sampled(found.u[:, kept], found.model)
         )
 
+    @property
+    def _has_true_modes(self) -> bool:
+        """Whether Newton's method finds and weighs the modes. Else they are only starts."""
+        return self.problem.geometry in ("smooth", "skewed")
+
     def _modes(self) -> list[Mode]:
         """Where the chains start, with the model checked there. Empty if anywhere will do."""
         size, starts = self.density.size, self.problem.starts
-        if self.problem.geometry not in ("smooth", "skewed"):
-            centres = [np.zeros(size), *np.array(starts)] if starts else []
-            return [Mode(centre, np.eye(size), 0.0) for centre in centres]
+        if not self._has_true_modes:
+            return [Mode(np.array(centre), np.eye(size), 0.0) for centre in starts]
         modes = find_modes(self.density.gradient, size, starts)
+        if len(modes) > _MOST_MODES and masses(modes)[_MOST_MODES:].sum() < 0.01:
+            modes = modes[:_MOST_MODES]
         if modes and not self.prior_only:
             if better := self.model.recentred(self._named(modes[0].centre)):
                 raise _Improved(better)
@@ -143,68 +152,95 @@ class _Sampler:
         return found, _fault(chains, found.diagnostics, max(LEAST_ESS, usual))
 
     def _until_sound(self, modes: list[Mode]) -> Sampled:
-        plans, may_mix = self._plans(modes), len(modes) > 1
+        plans, may_mix = self._plans(modes), len(modes) <= _MOST_MODES
         start = _first_guess(self.problem, self.density, modes, self.rng)
         for plan in plans:
             chains = self._chains(plan, start)
             found, fault = self._judged(chains, plan)
+            traffic = Traffic(modes, chains.u)
+            # Chains can also agree because they have all left a mode for good.
+            if len(modes) > 1 and (fault or (self._has_true_modes and not traffic.covers)):
+                if len(modes) > _MOST_MODES and (traffic.is_split or not fault):
+                    raise ConvergenceError(
+                        f"the posterior has over {_MOST_MODES} separate modes, too many to weigh: "
+                        "the data do not say which values are the outliers. Look for mistyped "
+                        "values, above all in small groups, or fit fewer parameters."
+                    )
+                # Divergences call for shorter steps, unless no chain would cross even then.
+                if may_mix and not (chains.divergences and traffic.crosses):
+                    if mixed := self._mix(traffic.cells()):
+                        return mixed
+                    may_mix = len(traffic.cells()) == 1
             if not fault:
                 return found
-            # Divergences call for shorter steps, unless no chain would cross even then.
-            if may_mix and not (chains.divergences and np.diff(nearest(modes, chains.u)).any()):
-                if mixed := self._mix(modes):
-                    return mixed
-                may_mix = False
         raise ConvergenceError(
             f"the sampler gave no trustworthy draws in {len(plans)} ever more careful runs: "
             f"{fault}. The data may be too few for the model, or in conflict with its priors. "
             "More informative priors often help."
         )
 
-    def _mix(self, modes: list[Mode]) -> Sampled | None:
-        """Draws from the cell around each mode, as often as its mass, by bridge, warrants."""
-        runs, logs = [], []
-        for k in range(len(modes)):
-
-            def log_density(u: Floats, k: int = k) -> Floats:
-                return np.where(nearest(modes, u) == k, self.density.log_density(u), -np.inf)
-
-            if (u := self._within(modes, k)) is None:
+    def _mix(self, cells: list[list[Mode]]) -> Sampled | None:
+        """Draws from each cell, as often as its mass, by bridge, warrants."""
+        draws: list[Floats] = []
+        for k in reversed(range(len(cells))):
+            if len(cells) == 1 or (u := self._within(cells, k)) is None:
                 return None
-            # A cell that chains soon leave has fewer draws, and as few are needed of it.
-            runs.append(np.resize(u, (CHAINS, max(self.length, _LEAST_LENGTH), u.shape[-1])))
-            logs.append(bridge(log_density, u, self.rng).log)
-        shares = special.softmax(logs)
+            if not u.size:  # Chains slide off it, so the cells around it can take it over.
+                return self._mix(cells[:k] + cells[k + 1 :])
+            draws.insert(0, u)
+        shares = self._shares(cells, draws)
+        # A cell that chains soon leave has fewer draws, and as few are needed of it.
+        shape = (CHAINS, max(self.length, _LEAST_LENGTH), self.density.size)
+        runs = np.array([np.resize(u, shape) for u in draws])
         if 1 - shares.max() < math.exp(-NEGLIGIBLE):
             return self._sampled(runs[shares.argmax()])
-        chosen = self.rng.choice(len(runs), (1, *runs[0].shape[:2], 1), p=shares)
+        chosen = self.rng.choice(len(runs), (1, *shape[:2], 1), p=shares)
+        *most, last = map(text.percent_in_words, shares)
         note = (
-            f"The posterior has {len(runs)} separate modes, with "
-            f"{' and '.join(map(text.percent_in_words, shares))} of its mass. Each was sampled "
-            "on its own. One interval may describe them poorly, so look at the figure."
+            f"The posterior has {len(runs)} separate modes, with {', '.join(most)} and {last} of "
+            "its mass. Each was sampled on its own. One interval may describe them poorly, so look "
+            "at the figure."
         )
         model = replace(self.model, notes=(*self.model.notes, note))
-        return self._sampled(np.take_along_axis(np.array(runs), chosen, 0)[0], model)
+        return self._sampled(np.take_along_axis(runs, chosen, 0)[0], model)
 
-    def _within(self, modes: list[Mode], k: int) -> Floats | None:
-        """Sound draws of the cell around mode `k`; None if chains hardly stay there.
+    def _shares(self, cells: list[list[Mode]], draws: list[Floats]) -> Floats:
+        """Each cell's share of the posterior, from its own draws."""
+
+        def log_density(k: int, u: Floats) -> Floats:
+            return np.where(cell_of(cells, u) == k, self.density.log_density(u), -np.inf)
+
+        found = [bridge(partial(log_density, k), u, self.rng) for k, u in enumerate(draws)]
+        logs, errors = np.array(found).T
+        shares = special.softmax(logs)
+        if np.abs(special.softmax(logs + 2 * np.diag(errors), axis=1) - shares).max() > 0.05:
+            raise ConvergenceError(
+                f"the posterior has {len(cells)} separate modes, and too many parameters to weigh "
+                "them accurately. Look for a cluster of mistyped values, or use more draws."
+            )
+        return np.asarray(shares)
+
+    def _within(self, cells: list[list[Mode]], k: int) -> Floats | None:
+        """Sound draws of cell `k`, if any can be had. Empty if chains hardly stay there.
 
         A chain that is watched only while it is in the cell samples the cell's own posterior.
         """
-        for plan in self._plans([modes[k]]):
-            start = _first_guess(self.problem, self.density, [modes[k]], self.rng)
-            inside, divergences = np.empty((0, self.density.size)), 0
-            for turn in range(1, _MOST_RUNS + 1):
-                u, more = self._chains(plan, start)
-                inside = np.vstack([inside, u[nearest(modes, u) == k]])
-                length, divergences = min(len(inside) // CHAINS, u.shape[1]), divergences + more
-                if length < _LEAST_LENGTH * (turn / _MOST_RUNS) ** 2:
-                    return None
-                if length == u.shape[1]:
+        for plan in self._plans(cells[k]):
+            start = _first_guess(self.problem, self.density, cells[k], self.rng)
+            inside, most = np.empty((0, self.density.size)), -(-_MOST_RUNS // plan.thin)
+            for turn in range(1, most + 1):
+                u, divergences = self._chains(plan, start)
+                inside = np.vstack([inside, u[cell_of(cells, u) == k]])
+                length = min(len(inside) // CHAINS, u.shape[1])
+                # Of many cells, one that chains mostly leave is better left to its neighbours.
+                is_minor = len(cells) > 2 and len(inside) < turn * u[..., 0].size / 3
+                if is_minor or length < _LEAST_LENGTH * (turn / most) ** 2:
+                    return np.empty(0)
+                if divergences or length == u.shape[1]:
                     break
-            watched = Chains(inside[: CHAINS * length].reshape(CHAINS, length, -1), divergences)
-            if not self._judged(watched, plan)[1]:
-                return watched.u
+            watched = inside[: CHAINS * length].reshape(CHAINS, length, -1)
+            if not (divergences or self._judged(Chains(watched, 0), plan)[1]):
+                return watched
         return None
 
 

@@ -17,6 +17,9 @@ from pystanfa.analyses.lm.statistics import (
 from pystanfa.priors import Prior
 from pystanfa.records import Bools, Floats, record
 
+MOST_DENSE = 60
+"""Parameters, above which a dense metric costs more than it saves."""
+
 
 @record("lm_level_guide")
 class LevelGuide:
@@ -39,8 +42,8 @@ class Guide:
     It is saved with a fit, because the unconstrained draws mean nothing without it. Coefficients
     that are `free` move together; the others move one by one. They have bounds, or a narrow
     heavy-tailed prior, and then `slabs` has the data's distance from it and their standard error.
-    `rival` is sigma and the coefficients at a second mode, if there may be one, and `rival_nu`
-    is nu there.
+    `rival` has a row of sigma and the coefficients for each other mode that there may be, and
+    `rival_nu` has nu there.
     """
 
     sigma: float
@@ -60,24 +63,37 @@ class Guide:
     prior_mean: Floats
     levels: tuple[LevelGuide, ...]
     rival: Floats | None
-    rival_nu: float | None = None
+    rival_nu: Floats | None = None
+
+    @property
+    def modes(self) -> list[tuple[float, float, Floats]]:
+        """Sigma, nu and the coefficients at each mode. Empty where no start can go astray."""
+        best = (self.sigma, self.nu, self.coefficients)
+        if self.rival is None:
+            return [best] if np.isfinite(self.nu) else []
+        rivals = np.atleast_2d(self.rival)
+        nus = np.broadcast_to(self.nu if self.rival_nu is None else self.rival_nu, len(rivals))
+        return [best, *((row[0], nu, row[1:]) for row, nu in zip(rivals, nus, strict=True))]
 
 
 def make_guide(
-    regression: Regression, statistics: Statistics, priors: Sequence[Prior], robust: bool
+    regression: Regression, statistics: Statistics, priors: Sequence[Prior], nu: Prior | None
 ) -> Guide:
-    """The guide for a regression whose coefficients have `priors`."""
-    beliefs, plain = Beliefs.of(priors, regression.offsets), statistics
-    if robust:
-        statistics = gather(regression, first_weights(regression.design.y))
+    """The guide for a regression whose coefficients have `priors`. Normal errors have no `nu`."""
+    beliefs, robust = Beliefs.of(priors, regression.offsets), nu is not None
+    low, high = nu.ppf([1e-6, 1 - 1e-6]).tolist() if nu else (np.inf, np.inf)
+    solver = Solver(regression, beliefs, np.flatnonzero(beliefs.scale > 0), (low, high))
+    rough, *others = _fixed_points(solver, statistics)
+    statistics = rough.statistics
+
     unbounded = np.array([np.isinf(prior.support).all() for prior in priors], dtype=bool)
     errors = _unit_errors(regression, statistics)
     spiked = unbounded & _spiked(regression, statistics, beliefs, errors)
     free = unbounded & ~spiked
     active = np.append(np.flatnonzero(free), np.flatnonzero(~free & (beliefs.scale > 0)))
-    solver = Solver(regression, beliefs, active, robust)
-
-    rough, *others = _fixed_points(solver, statistics, plain)
+    if (active != solver.active).any():
+        solver = replace(solver, active=active)
+        rough = solver.again(rough)
 
     bounds = np.array([prior.support for prior in priors]).reshape(-1, 2).T - regression.offsets
     pressed = beliefs.pressed(rough.coefficients, rough.spreads, bounds)
@@ -102,6 +118,8 @@ def make_guide(
     precision, mean = rough.prior_precision[free], (beliefs.location - rough.coefficients)[free]
     prior_share, axes = np.linalg.eigh(basis.T * precision @ basis)
     basis = basis @ axes
+    # Steps that grow with sigma suit one mode, and would bend a far one into a narrow arc.
+    is_scaled = not (integrated or (robust and others and _may_matter(others[0], rough)))
     return Guide(
         sigma=rough.sigma,
         nu=rough.nu,
@@ -114,25 +132,26 @@ def make_guide(
         origin=-follows[:, p - f :] @ sampled,
         response=np.hstack([response, follows[:, p - f :]]),
         basis=basis,
-        noise_share=np.clip(1 - prior_share, 0, 1) * (not integrated),
-        drift=basis.T @ (precision * mean) * (not integrated),
+        noise_share=np.clip(1 - prior_share, 0, 1) * is_scaled,
+        drift=basis.T @ (precision * mean) * is_scaled,
         prior_precision=precision,
         prior_mean=mean,
         levels=tuple(
             _level_guide(solver, rough, g) for g in range(integrated, len(rough.variances))
         ),
-        rival=np.append(others[0].sigma, others[0].coefficients) if others else None,
-        rival_nu=others[0].nu if others else None,
+        rival=np.array([[fit.sigma, *fit.coefficients] for fit in others]) if others else None,
+        rival_nu=np.array([fit.nu for fit in others]) if others and robust else None,
     )
 
 
-def _fixed_points(solver: Solver, statistics: Statistics, plain: Statistics) -> list[Rough]:
+def _fixed_points(solver: Solver, plain: Statistics) -> list[Rough]:
     """The best fit, and then any others that may hold a share of the posterior.
 
     A prior far from the data can win, by leaving the misfit to sigma or to a group's SD. A cluster
     of outliers can be left to heavy tails, or taken in by the normal fit that `plain` starts from.
     """
-    beliefs = solver.beliefs
+    beliefs, regression = solver.beliefs, solver.regression
+    statistics = gather(regression, first_weights(regression)) if solver.robust else plain
     conflict = np.abs(statistics.estimate - beliefs.location) > 3 * beliefs.scale
     conflict &= beliefs.scale > 0
     nu = 2.0 if solver.robust else np.inf
@@ -143,16 +162,30 @@ def _fixed_points(solver: Solver, statistics: Statistics, plain: Statistics) -> 
         solver.fit(found, np.where(at_prior, beliefs.location, found.estimate), nu)
         for found, at_prior, nu in starts
     ]
+    if solver.robust:
+        fits += solver.other_lines(max(fits, key=lambda fit: fit.log_mass))
     best, *others = sorted(fits, key=lambda fit: -fit.log_mass)
-    # Where effects are sampled, a rival costs runs of its own. The margin covers these fits' error.
-    is_dear = len(solver.regression.groups) > (not solver.robust)
-    least = best.log_mass - 20 - 0.2 * len(best.effects) if is_dear else -np.inf
+    # Where Newton's method cannot weigh a rival, it costs runs of its own.
+    is_dear = len(regression.groups) > (not solver.robust)
+    is_dear |= len(solver.active) + 2 > MOST_DENSE
+    kept = [best]
+    for fit in others:
+        if (_may_matter(fit, best) or not is_dear) and all(
+            _are_apart(fit, other) for other in kept
+        ):
+            kept.append(fit)
+    return kept
 
-    def is_apart(fit: Rough) -> bool:
-        moved = np.abs(fit.coefficients - best.coefficients) > 2 * best.spreads
-        return bool(moved.any() or abs(np.log(fit.sigma / best.sigma)) > 0.3)
 
-    return [best, *(fit for fit in others if fit.log_mass > least and is_apart(fit))]
+def _may_matter(fit: Rough, best: Rough) -> bool:
+    """The margin covers these fits' error."""
+    return fit.log_mass > best.log_mass - 20 - 0.2 * len(best.effects)
+
+
+def _are_apart(one: Rough, other: Rough) -> bool:
+    gaps = np.abs(one.coefficients - other.coefficients)
+    moved = gaps > 2 * np.minimum(one.spreads, other.spreads)
+    return bool(moved.any() or abs(np.log(one.sigma / other.sigma)) > 0.3)
 
 
 def _unit_errors(regression: Regression, statistics: Statistics) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from pystanfa.analyses.lm.guide import Guide
+from pystanfa.analyses.lm.guide import MOST_DENSE, Guide
 from pystanfa.analyses.lm.levels import Kinds, factor_data
 from pystanfa.analyses.lm.parameters import BOUNDS, LKJ, Parameter, group_parameters
 from pystanfa.analyses.lm.statistics import Regression, Statistics, level_blocks
@@ -19,7 +19,6 @@ from pystanfa.engine.programs import Problem
 from pystanfa.priors import Beta, Cauchy, Point, Prior, StudentT
 from pystanfa.records import Floats
 
-_MOST_DENSE = 60  # parameters, above which a dense metric costs more than it saves
 _ARRAYS = (
     "J K T first kind X e link link_column information count score turn plane origin response "
     "basis noise_share drift prior_precision prior_mean"
@@ -99,27 +98,27 @@ class Program:
         data = _NO_DATA | {"S": len(placed), "priors": [one.row for one in placed]}
         data |= {"bend": list(bend), "knee": list(knee), "prior_only": int(not guide)}
         if not (guide and statistics):
-            return Problem("lm", data, "smooth" if len(placed) <= _MOST_DENSE else "large")
+            return Problem("lm", data, "smooth" if len(placed) <= MOST_DENSE else "large")
 
         data |= self._coefficient_data(guide) | self._likelihood_data(guide, statistics)
         size = len(placed) + sum(len(level.score) for level in guide.levels)
-        if guide.slabs.any() and size <= _MOST_DENSE:
+        starts = [self._start(guide, placed[:mapped], *mode) for mode in guide.modes]
+        if guide.slabs.any() and size <= MOST_DENSE:
             # Each of these may have a mode at its prior and another at its data.
             sides = [
                 np.sign(b) * (one.group is None) for one, b in zip(self._order, bend, strict=False)
             ]
             data_side = np.array(free_elements(placed[:mapped], sides))
             corners = [data_side, -data_side, *(2 * np.diag(data_side) - data_side)[data_side != 0]]
-            starts = [[*corner, *[0.0] * (size - len(placed) + free)] for corner in corners]
+            starts += [[*corner, *[0.0] * (size - len(placed) + free)] for corner in corners]
             return Problem("lm", data, "skewed", starts)
-        starts = [] if guide.rival is None else [self._rival_start(guide, placed[:mapped])]
-        if size == len(placed) <= _MOST_DENSE:
+        if size == len(placed) <= MOST_DENSE:
             starts += [[*start, *[0.0] * free] for start in rival_starts(placed[:mapped])]
             return Problem("lm", data, "smooth", starts)
         # The guide leaves little correlation, except among coefficients that move one by one.
         if not guide.spreads[~guide.free].any():
             return Problem("lm", data, "standard", starts)
-        return Problem("lm", data, "hierarchical" if size <= _MOST_DENSE else "large", starts)
+        return Problem("lm", data, "hierarchical" if size <= MOST_DENSE else "large", starts)
 
     def _place(self, one: Parameter) -> Placed:
         prior, guide = self.priors[one.name], self.guide
@@ -166,21 +165,33 @@ class Program:
             distance, error = guide.slabs[:, self.parameters.index(one)]
             if error > 0:
                 knee = max(0.5 * error, abs(distance) / 30, prior.scale) / prior.scale
-                return math.asinh(knee * math.sinh(distance / prior.scale / knee)), float(knee)
+                return _unbent(distance / prior.scale, knee), float(knee)
         return 0.0, 0.0
 
-    def _rival_start(self, guide: Guide, placed: list[Placed]) -> list[float]:
-        rival, z = guide.rival, [0.0] * len(placed)
-        assert rival is not None
-        z[0] = math.log(rival[0] / guide.sigma) / (placed[0].row[2] or 1)
-        if self.robust and guide.rival_nu:
-            z[1] = placed[1].z_at(guide.rival_nu)
-        steps = np.linalg.solve(guide.basis, (rival[1:] - guide.coefficients)[guide.free])
-        change = (guide.sigma / rival[0]) ** 2 - 1
+    def _start(
+        self, guide: Guide, placed: list[Placed], sigma: float, nu: float, coefficients: Floats
+    ) -> list[float]:
+        """The `u` of one of the guide's modes, with the group effects left as they are."""
+        z, moves = [0.0] * len(placed), coefficients - guide.coefficients
+        z[0] = math.log(sigma / guide.sigma) / (placed[0].row[2] or 1)
+        if self.robust:
+            z[1] = placed[1].z_at(nu)
+        bounded = self._columns[: np.count_nonzero(~guide.free)]
+        for at, column in enumerate(bounded, len(placed) - len(bounded)):
+            one = self.parameters[column]
+            prior, (bend, knee) = self.priors[one.name], self._bend(one)
+            if knee and isinstance(prior, StudentT | Cauchy):
+                away = (self._units[one.name][0] + moves[column] - prior.mu) / prior.scale
+                z[at] = (_unbent(away, knee) - bend / 2) / (1 + abs(bend) / 2)
+            elif moves[column]:
+                z[at] = placed[at].z_at(moves[column] / guide.spreads[column])
+                moves[column] *= z[at] != 0  # Beyond a bound, it stays where it is.
+        rest = moves[guide.free] - guide.response[:, : len(bounded)] @ moves[bounded]
+        change = (guide.sigma / sigma) ** 2 - 1
         precision = 1 + change * guide.noise_share
-        free = (steps + change * guide.drift / precision) * np.sqrt(precision)
+        steps = np.linalg.solve(guide.basis, rest) + change * guide.drift / precision
         effects = np.zeros(sum(len(level.score) for level in guide.levels))
-        return [*free_elements(placed, z), *effects, *free]
+        return [*free_elements(placed, z), *effects, *steps * np.sqrt(precision)]
 
     @cached_property
     def _scales(self) -> Floats:
@@ -231,3 +242,8 @@ class Program:
         data |= {"n_links": links.nnz, "link": links.data, "link_column": links.indices + 1}
         data |= {"link_start": links.indptr + 1, "B": sampled}
         return data | (factor_data(regression.groups, kinds, guide.levels) if kinds else {})
+
+
+def _unbent(scales: float, knee: float) -> float:
+    """Stan's v for a coefficient this many prior scales from the peak of its narrow prior."""
+    return math.asinh(knee * math.sinh(np.clip(scales / knee, -600, 600)))

@@ -3,12 +3,13 @@
 It only tells the sampler where to look: a poor one costs time, unless it misses a mode.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, optimize, sparse, special, stats
+from scipy import linalg, optimize, sparse, stats
 
+from pystanfa.analyses.lm.lines import LOG_NU_RANGE, Line, Search, log_tails
 from pystanfa.analyses.lm.statistics import (
     Regression,
     Statistics,
@@ -16,7 +17,6 @@ from pystanfa.analyses.lm.statistics import (
     gather,
     level_blocks,
 )
-from pystanfa.engine.nodes import student_log_likelihood
 from pystanfa.posterior.distribution import MAD_TO_SD
 from pystanfa.priors import Cauchy, Flat, Point, Prior, StudentT
 from pystanfa.records import Bools, Floats, Ints
@@ -106,12 +106,33 @@ class Rough:
 
 @dataclass(frozen=True)
 class Solver:
-    """A regression under its coefficients' priors. `active` lists those that are not fixed."""
+    """A regression under its coefficients' priors. `active` lists those that are not fixed.
+
+    `nu_bounds` hold nearly all of the prior of nu, and are infinite for normal errors.
+    """
 
     regression: Regression
     beliefs: Beliefs
     active: Ints
-    robust: bool
+    nu_bounds: tuple[float, float]
+
+    @property
+    def robust(self) -> bool:
+        """Whether the errors are Student t."""
+        return self.nu_bounds[0] < np.inf
+
+    def other_lines(self, rough: Rough) -> Iterator[Rough]:
+        """The fixed points of a Student t that take other rows for outliers than `rough` does."""
+        (y, x, z), active = self.regression.matrices(), self.active
+        y = y - z @ rough.effects - np.delete(x, active, 1) @ np.delete(rough.coefficients, active)
+        # A heavy-tailed prior that holds one line lets go of a distant one.
+        precision = (rough.prior_precision * np.where(self.beliefs.heavy, 1e-6, 1))[active]
+        search = Search(x[:, active], y, self.beliefs.location[active], precision, self.nu_bounds)
+        known = Line(rough.coefficients[active], *np.array([rough.sigma, rough.nu, rough.log_mass]))
+        for line in search.lines(known):
+            start = rough.coefficients.copy()
+            start[active] = line.coefficients
+            yield self.fit(gather(self.regression, search.weights(line)), start, float(line.nu))
 
     def fit(self, statistics: Statistics, start: Floats, nu: float) -> Rough:
         """The fixed point that EM reaches from the coefficients `start`, and from `nu`."""
@@ -139,7 +160,7 @@ class Solver:
             left = max(n - spent, 1.0)
             if self.robust:
                 squares = rough.squares * (n / left / noise)
-                nu = _likeliest_nu(squares)
+                nu = float(np.clip(_likeliest_nu(squares), *self.nu_bounds))
                 # At the fixed point the weights average 1. Making them do so gets there sooner.
                 weights = 1 / (nu + squares)
                 statistics = gather(self.regression, weights / weights.mean())
@@ -157,6 +178,11 @@ class Solver:
             if np.allclose(after, before, rtol=0.02, atol=0):
                 break
         return rough
+
+    def again(self, rough: Rough) -> Rough:
+        """The same fit, with the coefficients in the order of this solver's `active`."""
+        variances, precision = rough.variances, rough.prior_precision
+        return self._solve(rough.statistics, rough.sigma**2, rough.nu, variances, precision)
 
     def _effects_of(self, g: int, effects: Floats) -> Floats:
         start, stop = self.regression.starts[g : g + 2]
@@ -225,7 +251,7 @@ class Solver:
         if self.robust:
             y, x, z = self.regression.matrices()
             squares = (y - x @ coefficients - z @ effects) ** 2
-            cost -= 2 * _log_tails(nu, squares / sigma**2)
+            cost -= 2 * log_tails(np.array(nu), squares / sigma**2)
         else:
             cost += found.residual_squares(coefficients, effects) / noise
         for g, (group, inverse) in enumerate(zip(groups, inverses, strict=True)):
@@ -245,21 +271,17 @@ def level_information(regression: Regression, statistics: Statistics) -> list[Fl
     ]
 
 
-def first_weights(y: Floats) -> Floats:
-    """Weights that keep gross outliers out of the first step of a robust fit."""
-    distance = np.abs(y - np.median(y))
-    return np.asarray(3 / (2 + (distance / (MAD_TO_SD * np.median(distance) or y.std())) ** 2))
-
-
-def _log_tails(nu: float, squares: Floats) -> float:
-    """The log likelihood of standardised residuals, and the default prior of log(nu - 1)."""
-    constant = -special.betaln(nu / 2, 0.5) - np.log(nu) / 2
-    likelihood = len(squares) * constant + student_log_likelihood(squares, None, nu, 1)
-    return float(likelihood + np.log(nu * (nu - 1)) - 0.1 * nu)
+def first_weights(regression: Regression) -> Floats:
+    """Weights that keep a gross value of the outcome or a predictor out of a robust fit's start."""
+    table = np.column_stack(regression.matrices()[:2])
+    distance = np.abs(table - np.median(table, axis=0))
+    scale = MAD_TO_SD * np.median(distance, axis=0)
+    scale = np.where(scale > 0, scale, table.std(axis=0))
+    return np.asarray(3 / (2 + np.max(distance / np.where(scale > 0, scale, 1), axis=1) ** 2))
 
 
 def _likeliest_nu(squares: Floats) -> float:
     best = optimize.minimize_scalar(
-        lambda t: -_log_tails(1 + np.exp(t), squares), bounds=(-5, 5), options={"xatol": 0.05}
+        lambda t: -log_tails(1 + np.exp(t), squares), bounds=LOG_NU_RANGE, options={"xatol": 0.05}
     )
     return float(1 + np.exp(best.x))
