@@ -19,6 +19,11 @@ def masses(modes: Sequence[Mode]) -> Floats:
     return np.asarray(special.softmax([mode.log_mass for mode in modes]))
 
 
+def settled(chain: Floats) -> Mode:
+    """The place that a chain's draws describe, with no claim to its mass."""
+    return Mode(chain.mean(axis=0), np.diag(np.maximum(chain.std(axis=0), 1e-6)), 0.0)
+
+
 def nearest(modes: Sequence[Mode], u: Floats) -> Ints:
     """For each point, the mode whose normal approximation is highest there."""
     heights = [

@@ -15,7 +15,7 @@ import numpy as np
 
 from pystanfa.engine import cmdstan
 from pystanfa.engine.programs import Problem
-from pystanfa.records import Floats
+from pystanfa.records import Bools, Floats
 
 CHAINS = 4
 
@@ -38,10 +38,10 @@ class Plan:
 
 
 class Chains(NamedTuple):
-    """Draws of `u` by chain and iteration, and how many of them ended a divergent trajectory."""
+    """Draws of `u` by chain and iteration, and which of them ended a divergent trajectory."""
 
     u: Floats
-    divergences: int
+    divergent: Bools
 
 
 @contextlib.contextmanager
@@ -100,7 +100,7 @@ def sample(
         u, divergent = zip(
             *(_read_chain(path, length) for path in sorted(folder.glob("*.csv"))), strict=True
         )
-    return Chains(np.stack(u), sum(divergent))
+    return Chains(np.stack(u), np.stack(divergent))
 
 
 def _tuning(plan: Plan, size: int) -> dict[str, Any]:
@@ -115,8 +115,8 @@ def _tuning(plan: Plan, size: int) -> dict[str, Any]:
     return options
 
 
-def _read_chain(path: Path, length: int) -> tuple[Floats, int]:
-    """A chain's last `length` draws of `u`, and how many of them were divergent."""
+def _read_chain(path: Path, length: int) -> tuple[Floats, Bools]:
+    """A chain's last `length` draws of `u`, and which of them were divergent."""
     header, *lines = (line for line in path.read_text().splitlines() if line and line[0] != "#")
     names = header.split(",")
     is_flagged = "divergent__" in names
@@ -124,7 +124,7 @@ def _read_chain(path: Path, length: int) -> tuple[Floats, int]:
     columns += [i for i, name in enumerate(names) if name.startswith("u.")]
     table = np.loadtxt(lines[-length:], delimiter=",", comments=None, usecols=columns)
     # Fixed paths have no flag. Stan's is an energy error over 1000, and exp(-746) is already 0.
-    return table[:, 1:], int(np.sum(table[:, 0] == (1 if is_flagged else 0)))
+    return table[:, 1:], table[:, 0] == (1 if is_flagged else 0)
 
 
 @cache

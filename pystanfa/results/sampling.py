@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from pystanfa.engine.cells import Traffic, cell_of, masses
+from pystanfa.engine.cells import Traffic, cell_of, masses, settled
 from pystanfa.engine.density import Density
 from pystanfa.engine.errors import ConvergenceError
 from pystanfa.engine.modes import NEGLIGIBLE, Mode, find_modes
@@ -157,9 +157,9 @@ class _Sampler:
         for plan in plans:
             chains = self._chains(plan, start)
             found, fault = self._judged(chains, plan)
-            traffic = Traffic(modes, chains.u)
+            traffic = self._traffic(modes, chains)
             # Chains can also agree because they have all left a mode for good.
-            if len(modes) > 1 and (fault or (self._has_true_modes and not traffic.covers)):
+            if traffic and (fault or (self._has_true_modes and not traffic.covers)):
                 if len(modes) > _MOST_MODES and (traffic.is_split or not fault):
                     raise ConvergenceError(
                         f"the posterior has over {_MOST_MODES} separate modes, too many to weigh: "
@@ -167,7 +167,7 @@ class _Sampler:
                         "values, above all in small groups, or fit fewer parameters."
                     )
                 # Divergences call for shorter steps, unless no chain would cross even then.
-                if may_mix and not (chains.divergences and traffic.crosses):
+                if may_mix and not (chains.divergent.any() and traffic.crosses):
                     if mixed := self._mix(traffic.cells()):
                         return mixed
                     may_mix = len(traffic.cells()) == 1
@@ -178,6 +178,13 @@ class _Sampler:
             f"{fault}. The data may be too few for the model, or in conflict with its priors. "
             "More informative priors often help."
         )
+
+    def _traffic(self, modes: list[Mode], chains: Chains) -> Traffic | None:
+        """The chains' way between several modes. Mere starts count where their chains settled."""
+        if len(modes) < 2:
+            return None
+        places = modes if self._has_true_modes else [settled(u) for u in chains.u[: len(modes)]]
+        return Traffic(places, chains.u)
 
     def _mix(self, cells: list[list[Mode]]) -> Sampled | None:
         """Draws from each cell, as often as its mass, by bridge, warrants."""
@@ -229,17 +236,18 @@ class _Sampler:
             start = _first_guess(self.problem, self.density, cells[k], self.rng)
             inside, most = np.empty((0, self.density.size)), -(-_MOST_RUNS // plan.thin)
             for turn in range(1, most + 1):
-                u, divergences = self._chains(plan, start)
-                inside = np.vstack([inside, u[cell_of(cells, u) == k]])
+                u, divergent = self._chains(plan, start)
+                is_inside = cell_of(cells, u) == k
+                inside, diverged = np.vstack([inside, u[is_inside]]), divergent[is_inside]
                 length = min(len(inside) // CHAINS, u.shape[1])
                 # Of many cells, one that chains mostly leave is better left to its neighbours.
-                is_minor = len(cells) > 2 and len(inside) < turn * u[..., 0].size / 3
+                is_minor = len(cells) > 2 and len(inside) < turn * is_inside.size / 3
                 if is_minor or length < _LEAST_LENGTH * (turn / most) ** 2:
                     return np.empty(0)
-                if divergences or length == u.shape[1]:
+                if diverged.any() or length == u.shape[1]:
                     break
             watched = inside[: CHAINS * length].reshape(CHAINS, length, -1)
-            if not (divergences or self._judged(Chains(watched, 0), plan)[1]):
+            if not self._judged(Chains(watched, diverged), plan)[1]:
                 return watched
         return None
 
@@ -257,7 +265,8 @@ def _first_guess(
     # Where the approximation is poor, a draw from it can land far out on a cliff.
     centres = np.array([mode.centre for mode in homes])
     lost = density.log_density(inits) < density.log_density(centres) - 10 - 2 * density.size
-    covariance = ones if is_diagonal else modes[0].root @ modes[0].root.T
+    root = modes[0].root
+    covariance = np.diag(root) ** 2 if is_diagonal else root @ root.T
     return np.where(lost[:, None], centres, inits), (covariance + covariance.T) / 2
 
 
@@ -272,8 +281,8 @@ def _extremes(parameters: Mapping[str, Floats]) -> dict[str, Floats]:
 
 def _fault(chains: Chains, diagnostics: Mapping[str, Diagnostics], least_ess: int) -> str:
     """What is wrong with a run, in words; empty if nothing is."""
-    if chains.divergences:
-        return f"{chains.divergences} draws were divergent"
+    if chains.divergent.any():
+        return f"{chains.divergent.sum()} draws were divergent"
     if not np.ptp(chains.u, axis=1).all():
         return "a chain never moved"
     for name, found in diagnostics.items():

@@ -18,6 +18,9 @@ from pystanfa.records import RECORDS
 
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
+# Fields of older files that only told the sampler where to start, so that no result needs them.
+_RETIRED = {"lm_guide": {"rival", "rival_nu"}}
+
 
 class UnknownRecordError(ValueError):
     """The text names a record or a field that this release does not have."""
@@ -76,8 +79,9 @@ def decode(text: bytes, arrays: Mapping[str, NDArray[Any]]) -> Any:
         if "dict" in node:
             return {key: build(part) for key, part in node["dict"].items()}
         if "record" in node:
-            cls = _record_class(node["record"], set(node["fields"]))
-            return cls(**{key: build(part) for key, part in node["fields"].items()})
+            kept = node["fields"].keys() - _RETIRED.get(node["record"], set())
+            cls = _record_class(node["record"], kept)
+            return cls(**{key: build(node["fields"][key]) for key in kept})
         if "items" in node:
             return np.array(node["items"], dtype=node["dtype"]).reshape(node["shape"])
         flat = arrays[node["array"]]

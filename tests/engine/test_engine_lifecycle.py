@@ -86,9 +86,9 @@ def test_progress_bar(capsys):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda chains: Chains(chains.u, 3), "3 draws were divergent"),
-        (lambda chains: Chains(chains.u + np.arange(4)[:, None, None], 0), "R-hat"),
-        (lambda chains: Chains(chains.u[[0] * 4].repeat(25, axis=1)[:, :500], 0), "theta"),
+        (lambda chains: Chains(chains.u, np.ones(3, bool)), "3 draws were divergent"),
+        (lambda chains: chains._replace(u=chains.u + np.arange(4)[:, None, None]), "R-hat"),
+        (lambda chains: chains._replace(u=chains.u[[0] * 4].repeat(25, axis=1)[:, :500]), "theta"),
     ],
 )
 def test_a_bad_run_is_repeated_more_carefully_and_then_refused(monkeypatch, spoil, message):
@@ -113,7 +113,7 @@ def test_either_kind_of_path_reports_its_divergences(reckless, variance, careful
     problem, starts = sfa.poisson_test(20).model.problem(False), np.zeros((4, 1))
 
     def divergences(plan, variance):
-        return sample(problem, plan, starts, np.array([[variance]]), 500, 1, print).divergences
+        return sample(problem, plan, starts, np.array([[variance]]), 500, 1, print).divergent.sum()
 
     assert divergences(reckless, variance) > 0 and divergences(careful, 1.0) == 0
 

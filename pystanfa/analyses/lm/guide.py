@@ -1,24 +1,31 @@
 """The map from the sampler's coordinates to a linear model's parameters."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
 
-from pystanfa.analyses.lm.rough import Beliefs, Rough, Solver, first_weights, level_information
+from pystanfa.analyses.lm.rivals import fixed_points, may_matter
+from pystanfa.analyses.lm.rough import Beliefs, Rough, Solver, level_information
 from pystanfa.analyses.lm.statistics import (
     RANK_TOLERANCE,
     Regression,
     Statistics,
     column_lengths,
-    gather,
 )
 from pystanfa.priors import Prior
 from pystanfa.records import Bools, Floats, record
 
-MOST_DENSE = 60
-"""Parameters, above which a dense metric costs more than it saves."""
+
+@record("lm_peak")
+class Peak:
+    """Roughly where a mode is. `variances` has each grouping factor's covariance matrix."""
+
+    sigma: float
+    nu: float
+    coefficients: Floats
+    variances: tuple[Floats, ...]
 
 
 @record("lm_level_guide")
@@ -42,8 +49,7 @@ class Guide:
     It is saved with a fit, because the unconstrained draws mean nothing without it. Coefficients
     that are `free` move together; the others move one by one. They have bounds, or a narrow
     heavy-tailed prior, and then `slabs` has the data's distance from it and their standard error.
-    `rival` has a row of sigma and the coefficients for each other mode that there may be, and
-    `rival_nu` has nu there.
+    `rivals` are the other modes that there may be.
     """
 
     sigma: float
@@ -62,28 +68,23 @@ class Guide:
     prior_precision: Floats
     prior_mean: Floats
     levels: tuple[LevelGuide, ...]
-    rival: Floats | None
-    rival_nu: Floats | None = None
+    rivals: tuple[Peak, ...] = ()
 
     @property
-    def modes(self) -> list[tuple[float, float, Floats]]:
-        """Sigma, nu and the coefficients at each mode. Empty where no start can go astray."""
-        best = (self.sigma, self.nu, self.coefficients)
-        if self.rival is None:
-            return [best] if np.isfinite(self.nu) else []
-        rivals = np.atleast_2d(self.rival)
-        nus = np.broadcast_to(self.nu if self.rival_nu is None else self.rival_nu, len(rivals))
-        return [best, *((row[0], nu, row[1:]) for row, nu in zip(rivals, nus, strict=True))]
+    def peaks(self) -> list[Peak]:
+        """Where to start, the best first. Empty where no start can go astray."""
+        best = Peak(self.sigma, self.nu, self.coefficients, self.variances)
+        return [best, *self.rivals] if self.rivals or np.isfinite(self.nu) else []
 
 
 def make_guide(
-    regression: Regression, statistics: Statistics, priors: Sequence[Prior], nu: Prior | None
+    regression: Regression, plain: Statistics, named: Mapping[str, Prior], robust: bool
 ) -> Guide:
-    """The guide for a regression whose coefficients have `priors`. Normal errors have no `nu`."""
-    beliefs, robust = Beliefs.of(priors, regression.offsets), nu is not None
-    low, high = nu.ppf([1e-6, 1 - 1e-6]).tolist() if nu else (np.inf, np.inf)
-    solver = Solver(regression, beliefs, np.flatnonzero(beliefs.scale > 0), (low, high))
-    rough, *others = _fixed_points(solver, statistics)
+    """The guide for a regression under the `named` priors."""
+    priors = [named[name] for name in regression.design.fixed.names]
+    beliefs = Beliefs.of(priors, regression.offsets)
+    solver = Solver(regression, beliefs, np.flatnonzero(beliefs.scale > 0), named, robust)
+    rough, *others = fixed_points(solver, plain)
     statistics = rough.statistics
 
     unbounded = np.array([np.isinf(prior.support).all() for prior in priors], dtype=bool)
@@ -94,13 +95,6 @@ def make_guide(
     if (active != solver.active).any():
         solver = replace(solver, active=active)
         rough = solver.again(rough)
-
-    bounds = np.array([prior.support for prior in priors]).reshape(-1, 2).T - regression.offsets
-    pressed = beliefs.pressed(rough.coefficients, rough.spreads, bounds)
-    if (pressed.scale != beliefs.scale).any():
-        solver = replace(solver, beliefs=pressed)
-        start = np.clip(rough.coefficients, *bounds)
-        rough, others = solver.fit(rough.statistics, start, rough.nu), []
 
     f, p = int(free.sum()), len(active)
     integrated = bool(regression.groups) and not robust
@@ -119,12 +113,12 @@ def make_guide(
     prior_share, axes = np.linalg.eigh(basis.T * precision @ basis)
     basis = basis @ axes
     # Steps that grow with sigma suit one mode, and would bend a far one into a narrow arc.
-    is_scaled = not (integrated or (robust and others and _may_matter(others[0], rough)))
+    is_scaled = not (integrated or (others and may_matter(others[0], rough)))
     return Guide(
         sigma=rough.sigma,
         nu=rough.nu,
         variances=tuple(rough.variances),
-        noise_sds=tuple(rough.sigma / s**0.5 for s in level_information(regression, statistics)),
+        noise_sds=tuple(_noise_sds(regression, rough)),
         coefficients=rough.coefficients,
         spreads=rough.spreads,
         free=free,
@@ -139,53 +133,20 @@ def make_guide(
         levels=tuple(
             _level_guide(solver, rough, g) for g in range(integrated, len(rough.variances))
         ),
-        rival=np.array([[fit.sigma, *fit.coefficients] for fit in others]) if others else None,
-        rival_nu=np.array([fit.nu for fit in others]) if others and robust else None,
+        rivals=tuple(Peak(f.sigma, f.nu, f.coefficients, tuple(f.variances)) for f in others),
     )
 
 
-def _fixed_points(solver: Solver, plain: Statistics) -> list[Rough]:
-    """The best fit, and then any others that may hold a share of the posterior.
+def _noise_sds(regression: Regression, rough: Rough) -> Iterator[Floats]:
+    """The standard errors of a level's effects, below which Stan's map of their SDs turns linear.
 
-    A prior far from the data can win, by leaving the misfit to sigma or to a group's SD. A cluster
-    of outliers can be left to heavy tails, or taken in by the normal fit that `plain` starts from.
+    A slope that varies on a predictor far from 0 ties its SD to the intercept's in a fixed ratio.
+    That ridge is straight only in their logs, so both get 0.
     """
-    beliefs, regression = solver.beliefs, solver.regression
-    statistics = gather(regression, first_weights(regression)) if solver.robust else plain
-    conflict = np.abs(statistics.estimate - beliefs.location) > 3 * beliefs.scale
-    conflict &= beliefs.scale > 0
-    nu = 2.0 if solver.robust else np.inf
-    starts = [(statistics, beliefs.scale == 0, nu)]
-    starts += [(statistics, (beliefs.scale == 0) | conflict, nu)] * bool(conflict.any())
-    starts += [(plain, beliefs.scale == 0, 30.0)] * solver.robust
-    fits = [
-        solver.fit(found, np.where(at_prior, beliefs.location, found.estimate), nu)
-        for found, at_prior, nu in starts
-    ]
-    if solver.robust:
-        fits += solver.other_lines(max(fits, key=lambda fit: fit.log_mass))
-    best, *others = sorted(fits, key=lambda fit: -fit.log_mass)
-    # Where Newton's method cannot weigh a rival, it costs runs of its own.
-    is_dear = len(regression.groups) > (not solver.robust)
-    is_dear |= len(solver.active) + 2 > MOST_DENSE
-    kept = [best]
-    for fit in others:
-        if (_may_matter(fit, best) or not is_dear) and all(
-            _are_apart(fit, other) for other in kept
-        ):
-            kept.append(fit)
-    return kept
-
-
-def _may_matter(fit: Rough, best: Rough) -> bool:
-    """The margin covers these fits' error."""
-    return fit.log_mass > best.log_mass - 20 - 0.2 * len(best.effects)
-
-
-def _are_apart(one: Rough, other: Rough) -> bool:
-    gaps = np.abs(one.coefficients - other.coefficients)
-    moved = gaps > 2 * np.minimum(one.spreads, other.spreads)
-    return bool(moved.any() or abs(np.log(one.sigma / other.sigma)) > 0.3)
+    sizes = level_information(regression, rough.statistics)
+    for variance, size in zip(rough.variances, sizes, strict=True):
+        is_tied = np.diag(variance) * np.diag(np.linalg.inv(variance)) > 1000
+        yield np.where(is_tied, 0, rough.sigma / np.sqrt(size))
 
 
 def _unit_errors(regression: Regression, statistics: Statistics) -> Floats:

@@ -77,8 +77,8 @@ class LinearModel(Model):
             checks.check_residuals(self.regression, self.statistics)
             if self.robust:
                 checks.check_ties(self.regression)
-        nu = self.priors["nu"] if self.robust else None
-        ready = replace(self, guide=make_guide(self.regression, self.statistics, priors, nu))
+        guide = make_guide(self.regression, self.statistics, self.priors, self.robust)
+        ready = replace(self, guide=guide)
         vars(ready)["statistics"] = self.statistics  # They take a pass over all the rows.
         return ready
 

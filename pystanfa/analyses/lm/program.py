@@ -7,11 +7,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg, sparse, special
 
-from pystanfa.analyses.lm.guide import MOST_DENSE, Guide
+from pystanfa.analyses.lm.guide import Guide, Peak
 from pystanfa.analyses.lm.levels import Kinds, factor_data
 from pystanfa.analyses.lm.parameters import BOUNDS, LKJ, Parameter, group_parameters
+from pystanfa.analyses.lm.rivals import MOST_DENSE
 from pystanfa.analyses.lm.statistics import Regression, Statistics, level_blocks
 from pystanfa.analyses.robust import NU_KNEE
 from pystanfa.engine.prior_rows import Guess, Placed, free_elements, place, rival_starts
@@ -102,7 +103,10 @@ class Program:
 
         data |= self._coefficient_data(guide) | self._likelihood_data(guide, statistics)
         size = len(placed) + sum(len(level.score) for level in guide.levels)
-        starts = [self._start(guide, placed[:mapped], *mode) for mode in guide.modes]
+        starts = [
+            self._start(guide, placed[:mapped], peak, bool(data["few_levels"]))
+            for peak in guide.peaks
+        ]
         if guide.slabs.any() and size <= MOST_DENSE:
             # Each of these may have a mode at its prior and another at its data.
             sides = [
@@ -168,30 +172,46 @@ class Program:
                 return _unbent(distance / prior.scale, knee), float(knee)
         return 0.0, 0.0
 
-    def _start(
-        self, guide: Guide, placed: list[Placed], sigma: float, nu: float, coefficients: Floats
-    ) -> list[float]:
-        """The `u` of one of the guide's modes, with the group effects left as they are."""
-        z, moves = [0.0] * len(placed), coefficients - guide.coefficients
-        z[0] = math.log(sigma / guide.sigma) / (placed[0].row[2] or 1)
-        if self.robust:
-            z[1] = placed[1].z_at(nu)
-        bounded = self._columns[: np.count_nonzero(~guide.free)]
-        for at, column in enumerate(bounded, len(placed) - len(bounded)):
-            one = self.parameters[column]
-            prior, (bend, knee) = self.priors[one.name], self._bend(one)
-            if knee and isinstance(prior, StudentT | Cauchy):
-                away = (self._units[one.name][0] + moves[column] - prior.mu) / prior.scale
-                z[at] = (_unbent(away, knee) - bend / 2) / (1 + abs(bend) / 2)
-            elif moves[column]:
-                z[at] = placed[at].z_at(moves[column] / guide.spreads[column])
-                moves[column] *= z[at] != 0  # Beyond a bound, it stays where it is.
-        rest = moves[guide.free] - guide.response[:, : len(bounded)] @ moves[bounded]
-        change = (guide.sigma / sigma) ** 2 - 1
+    def _start(self, guide: Guide, placed: list[Placed], peak: Peak, follow: bool) -> list[float]:
+        """The `u` of a mode, with the group effects at their conditional means.
+
+        So are the free coefficients, if Stan makes them `follow` the variances.
+        """
+        z = [self._z_at(one, row, peak) for one, row in zip(self._order, placed, strict=False)]
+        moves, bounded = peak.coefficients - guide.coefficients, ~guide.free
+        # A coefficient that is fixed, or would pass a bound, stays where it is.
+        held = moves[bounded] * (np.array(z[len(z) - bounded.sum() :]) != 0)
+        rest = moves[guide.free] - guide.response[:, : len(held)] @ held
+        change = (guide.sigma / peak.sigma) ** 2 - 1
         precision = 1 + change * guide.noise_share
         steps = np.linalg.solve(guide.basis, rest) + change * guide.drift / precision
         effects = np.zeros(sum(len(level.score) for level in guide.levels))
-        return [*free_elements(placed, z), *effects, *steps * np.sqrt(precision)]
+        return [*free_elements(placed, z), *effects, *steps * np.sqrt(precision) * (not follow)]
+
+    def _z_at(self, one: Parameter, placed: Placed, peak: Peak) -> float:
+        """Where a parameter that moves by itself is at a mode: the inverse of its map in Stan."""
+        prior, (bend, knee) = self.priors[one.name], self._bend(one)
+        if one.kind in ("sigma", "nu"):
+            return placed.z_at(peak.sigma if one.kind == "sigma" else peak.nu)
+        if one.group:
+            variance = peak.variances[self.regression.groups.index(one.group)]
+            sds = np.sqrt(np.diag(variance))[list(one.effects)]
+            if one.kind == "cor":
+                return placed.z_at(variance[one.effects] / sds.prod())
+            if not knee:
+                return placed.z_at(sds[0])
+            angles = np.arcsinh(np.array([math.exp(placed.row[1]), sds[0]]) / knee)
+            start, v = angles / bend + np.log(-np.expm1(-angles / bend))
+            return float(
+                (v - start) * bend * special.expit(start) / placed.row[2] / math.tanh(angles[0])
+            )
+        shift, scale = self._units[one.name]
+        value = (peak.coefficients + self.regression.offsets)[self.parameters.index(one)]
+        if knee and isinstance(prior, StudentT | Cauchy):
+            return (_unbent((value - prior.mu) / prior.scale, knee) - bend / 2) / (
+                1 + abs(bend) / 2
+            )
+        return placed.z_at((value - shift) / scale)
 
     @cached_property
     def _scales(self) -> Floats:

@@ -3,13 +3,15 @@
 It only tells the sampler where to look: a poor one costs time, unless it misses a mode.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg, optimize, sparse, stats
 
-from pystanfa.analyses.lm.lines import LOG_NU_RANGE, Line, Search, log_tails
+from pystanfa.analyses.lm.lines import LOG_NU_RANGE, log_tails
+from pystanfa.analyses.lm.parameters import group_parameters
 from pystanfa.analyses.lm.statistics import (
     Regression,
     Statistics,
@@ -17,11 +19,12 @@ from pystanfa.analyses.lm.statistics import (
     gather,
     level_blocks,
 )
-from pystanfa.posterior.distribution import MAD_TO_SD
+from pystanfa.inputs.design import GroupFactor
 from pystanfa.priors import Cauchy, Flat, Point, Prior, StudentT
 from pystanfa.records import Bools, Floats, Ints
 
 _MOST_STEPS = 30
+_FACTORS = np.exp(0.02 * np.sinh(np.linspace(-7, 7, 141)))  # by which a prior may move an SD
 _RESOLUTION = 1e-13  # Sums of squares lose their digits below this share of the total.
 
 
@@ -88,6 +91,7 @@ class Rough:
     are each row's squared residual, which only a Student t needs.
     """
 
+    beliefs: Beliefs
     statistics: Statistics
     sigma: float
     nu: float
@@ -103,60 +107,75 @@ class Rough:
     log_mass: float
     squares: Floats
 
+    def is_apart(self, other: "Rough") -> bool:
+        """Whether the two may be at different modes."""
+        gaps = np.abs(self.coefficients - other.coefficients)
+        # An SD counts only as far as it stands out from the noise in its effects.
+        ratios = [
+            np.log((np.diag(one) + blur) / (np.diag(two) + blur))
+            for one, two, unknown in zip(
+                self.variances, other.variances, other.effect_variances, strict=True
+            )
+            for blur in [4 * np.diag(unknown.mean(axis=0))]
+        ]
+        return bool(
+            (gaps > 2 * np.minimum(self.spreads, other.spreads)).any()
+            or abs(np.log(self.sigma / other.sigma)) > 0.3
+            or any(np.abs(ratio).max() > 1.5 for ratio in ratios)
+        )
+
 
 @dataclass(frozen=True)
 class Solver:
-    """A regression under its coefficients' priors. `active` lists those that are not fixed.
+    """A regression under its priors. `active` lists the coefficients that are not fixed.
 
-    `nu_bounds` hold nearly all of the prior of nu, and are infinite for normal errors.
+    Those of the coefficients are read as `beliefs`, and the others from `priors`.
     """
 
     regression: Regression
     beliefs: Beliefs
     active: Ints
-    nu_bounds: tuple[float, float]
+    priors: Mapping[str, Prior]
+    robust: bool
 
-    @property
-    def robust(self) -> bool:
-        """Whether the errors are Student t."""
-        return self.nu_bounds[0] < np.inf
+    @cached_property
+    def nu_bounds(self) -> tuple[float, float]:
+        """The range that holds nearly all of the prior of nu."""
+        low, high = self.priors["nu"].ppf([1e-6, 1 - 1e-6]).tolist()
+        return low, high
 
-    def other_lines(self, rough: Rough) -> Iterator[Rough]:
-        """The fixed points of a Student t that take other rows for outliers than `rough` does."""
-        (y, x, z), active = self.regression.matrices(), self.active
-        y = y - z @ rough.effects - np.delete(x, active, 1) @ np.delete(rough.coefficients, active)
-        # A heavy-tailed prior that holds one line lets go of a distant one.
-        precision = (rough.prior_precision * np.where(self.beliefs.heavy, 1e-6, 1))[active]
-        search = Search(x[:, active], y, self.beliefs.location[active], precision, self.nu_bounds)
-        known = Line(rough.coefficients[active], *np.array([rough.sigma, rough.nu, rough.log_mass]))
-        for line in search.lines(known):
-            start = rough.coefficients.copy()
-            start[active] = line.coefficients
-            yield self.fit(gather(self.regression, search.weights(line)), start, float(line.nu))
+    def fit(
+        self,
+        statistics: Statistics,
+        start: Floats,
+        nu: float,
+        factors: Sequence[Floats] = (),
+        known: Sequence[Rough] = (),
+    ) -> Rough:
+        """The fixed point that EM reaches from the coefficients `start`, and from `nu`.
 
-    def fit(self, statistics: Statistics, start: Floats, nu: float) -> Rough:
-        """The fixed point that EM reaches from the coefficients `start`, and from `nu`."""
+        `factors` multiply the first guesses at the variances. It stops once it nears a `known` fit.
+        """
         n, groups = self.regression.design.rows.count, self.regression.groups
         total = statistics.residual_squares(start, np.zeros(self.regression.starts[-1]))
         noise = total / n if n > statistics.rank else float(self.regression.design.y.var())
         # With as many unknowns as rows, EM could run sigma to 0, where the posterior is not.
-        floor = 0.1 * noise * (n <= statistics.rank + self.regression.starts[-1])
+        # A search for other modes goes lower, since groups may explain nearly all of that noise.
+        is_saturated = n <= statistics.rank + self.regression.starts[-1]
+        floor = (1e-6 if known else 0.1) * noise * is_saturated
         sizes = level_information(self.regression, statistics)
+        roots = _information_roots(self.regression, statistics)
+        factors = factors or [np.ones(1)] * len(groups)
         variances = [
-            np.diag(noise * n / len(g.levels) / s) for g, s in zip(groups, sizes, strict=True)
+            np.diag(noise * n / len(g.levels) / s * factor)
+            for g, s, factor in zip(groups, sizes, factors, strict=True)
         ]
         precision = self.beliefs.precision(start, 0 * start)
-        for _ in range(_MOST_STEPS):
+        for step in range(_MOST_STEPS):
             rough = self._solve(statistics, noise, nu, variances, precision)
             before = np.concatenate([[noise], *map(np.diag, variances), precision])
-            spent = len(self.active) - float(rough.prior_precision @ rough.spreads**2)
-            variances = []
-            for g, (group, old) in enumerate(zip(groups, rough.variances, strict=True)):
-                count, unknown = len(group.levels), rough.effect_variances[g].sum(axis=0)
-                effects = self._effects_of(g, rough.effects)
-                spent += count * group.width - float(np.trace(np.linalg.solve(old, unknown)))
-                new = (effects @ effects.T + unknown + np.diag(noise / sizes[g])) / count
-                variances.append(0.98 * new + 0.02 * np.diag(np.diag(new)))
+            variances, spent, log_prior = self._next_variances(rough, roots)
+            spent += len(self.active) - float(rough.prior_precision @ rough.spreads**2)
             left = max(n - spent, 1.0)
             if self.robust:
                 squares = rough.squares * (n / left / noise)
@@ -173,16 +192,46 @@ class Solver:
                     "its groups have their own effects, which leaves no residual to estimate. If "
                     "the outcome is the same throughout each group, keep one row of each."
                 )
+            noise, log_own = _under(self.priors["sigma"], noise, left, 0)
             precision = self.beliefs.precision(rough.coefficients, rough.spreads)
             after = np.concatenate([[noise], *map(np.diag, variances), precision])
             if np.allclose(after, before, rtol=0.02, atol=0):
                 break
-        return rough
+            if step and not all(map(rough.is_apart, known)):
+                break
+        if known and left < 2:  # The effects took up every row, which is a ledge and no mode.
+            return known[0]
+        return replace(rough, log_mass=rough.log_mass + log_prior + log_own)
+
+    def _next_variances(
+        self, rough: Rough, roots: list[Floats]
+    ) -> tuple[list[Floats], float, float]:
+        """Each factor's covariance, the degrees of freedom that the effects take, and log prior."""
+        variances, spent, log_prior = [], 0.0, 0.0
+        for g, (group, old) in enumerate(zip(self.regression.groups, rough.variances, strict=True)):
+            count, unknown = len(group.levels), rough.effect_variances[g].sum(axis=0)
+            effects, back = self._effects_of(g, rough.effects), np.linalg.inv(roots[g])
+            spent += count * group.width - float(np.trace(np.linalg.solve(old, unknown)))
+            # It is kept from singular where the effects' columns are orthogonal: as if centred.
+            squares = roots[g] @ ((effects @ effects.T + unknown) * _correlated(group)) @ roots[g].T
+            squares += 0.02 * (np.diag(np.diag(squares)) - squares)
+            blurs = rough.sigma**2 / np.square(roots[g]).sum(axis=0)
+            new = (back @ squares @ back.T + np.diag(blurs)) / count
+            for k, one in enumerate(group_parameters(group)[: group.width]):
+                variance, log_own = _under(self.priors[one.name], new[k, k], count, 1e-6 * blurs[k])
+                slopes = new[k] / new[k, k]  # The other effects keep their regression on this one.
+                new += (variance - new[k, k]) * np.outer(slopes, slopes)
+                log_prior += log_own
+            # Correlations near 1 leave a mode little room.
+            log_prior += np.linalg.slogdet(new)[1] - np.log(np.diag(new)).sum()
+            variances.append(new)
+        return variances, spent, log_prior
 
     def again(self, rough: Rough) -> Rough:
         """The same fit, with the coefficients in the order of this solver's `active`."""
-        variances, precision = rough.variances, rough.prior_precision
-        return self._solve(rough.statistics, rough.sigma**2, rough.nu, variances, precision)
+        state = rough.statistics, rough.sigma**2, rough.nu, rough.variances, rough.prior_precision
+        again = replace(self, beliefs=rough.beliefs)._solve(*state)
+        return replace(again, log_mass=rough.log_mass)
 
     def _effects_of(self, g: int, effects: Floats) -> Floats:
         start, stop = self.regression.starts[g : g + 2]
@@ -259,7 +308,7 @@ class Solver:
             cost += np.sum(own_effects * (inverse @ own_effects))
             cost -= len(group.levels) * np.linalg.slogdet(inverse)[1]
         state = (found, sigma, nu, variances, prior, coefficients, spreads, effects, unknown)
-        return Rough(*state, basis, precision, covariance, -cost / 2, squares)
+        return Rough(self.beliefs, *state, basis, precision, covariance, -cost / 2, squares)
 
 
 def level_information(regression: Regression, statistics: Statistics) -> list[Floats]:
@@ -271,13 +320,30 @@ def level_information(regression: Regression, statistics: Statistics) -> list[Fl
     ]
 
 
-def first_weights(regression: Regression) -> Floats:
-    """Weights that keep a gross value of the outcome or a predictor out of a robust fit's start."""
-    table = np.column_stack(regression.matrices()[:2])
-    distance = np.abs(table - np.median(table, axis=0))
-    scale = MAD_TO_SD * np.median(distance, axis=0)
-    scale = np.where(scale > 0, scale, table.std(axis=0))
-    return np.asarray(3 / (2 + np.max(distance / np.where(scale > 0, scale, 1), axis=1) ** 2))
+def _information_roots(regression: Regression, statistics: Statistics) -> list[Floats]:
+    """For each factor, the triangular root of Z'Z in an average level, among correlated effects."""
+    roots = []
+    for group, start in zip(regression.groups, regression.starts, strict=False):
+        mean = level_blocks(statistics.gram, start, group).mean(axis=0) * _correlated(group)
+        roots.append(np.linalg.cholesky(mean + 1e-9 * np.diag(np.diag(mean))).T)
+    return roots
+
+
+def _correlated(group: GroupFactor) -> Floats:
+    """1 for each pair of effects that the formula lets correlate."""
+    return np.asarray(linalg.block_diag(*(np.ones((len(b), len(b))) for b in group.blocks)))
+
+
+def _under(prior: Prior, variance: float, count: float, floor: float) -> tuple[float, float]:
+    """The likeliest variance of `count` values with this mean square, and the log prior there.
+
+    The `prior` is of its root, and the density of that root's log.
+    """
+    sds = np.append(np.sqrt(variance) * _FACTORS, prior.quartiles)
+    variances = np.maximum(sds**2, floor)
+    log_priors = prior.logpdf(sds)
+    best = np.argmax(log_priors - count / 2 * (np.log(variances) + variance / variances))
+    return float(variances[best]), float(log_priors[best] + np.log(variances[best]) / 2)
 
 
 def _likeliest_nu(squares: Floats) -> float:
