@@ -182,9 +182,9 @@ class Program:
         # A coefficient that is fixed, or would pass a bound, stays where it is.
         held = moves[bounded] * (np.array(z[len(z) - bounded.sum() :]) != 0)
         rest = moves[guide.free] - guide.response[:, : len(held)] @ held
-        change = (guide.sigma / peak.sigma) ** 2 - 1
-        precision = 1 + change * guide.noise_share
-        steps = np.linalg.solve(guide.basis, rest) + change * guide.drift / precision
+        ratio = (guide.sigma / peak.sigma) ** 2
+        precision = 1 - guide.noise_share + ratio * guide.noise_share
+        steps = np.linalg.solve(guide.basis, rest) + (ratio - 1) * guide.drift / precision
         effects = np.zeros(sum(len(level.score) for level in guide.levels))
         return [*free_elements(placed, z), *effects, *steps * np.sqrt(precision) * (not follow)]
 

@@ -117,4 +117,5 @@ def _other_lines(solver: Solver, fits: list[Rough]) -> Iterator[Rough]:
     for line in search.lines(known):
         start = best.coefficients.copy()
         start[active] = line.coefficients
-        yield solver.fit(gather(solver.regression, search.weights(line)), start, float(line.nu))
+        with contextlib.suppress(ValueError):  # Rounding can defeat a line through a wild value.
+            yield solver.fit(gather(solver.regression, search.weights(line)), start, float(line.nu))

@@ -219,8 +219,11 @@ class Solver:
             new = (back @ squares @ back.T + np.diag(blurs)) / count
             for k, one in enumerate(group_parameters(group)[: group.width]):
                 variance, log_own = _under(self.priors[one.name], new[k, k], count, 1e-6 * blurs[k])
-                slopes = new[k] / new[k, k]  # The other effects keep their regression on this one.
-                new += (variance - new[k, k]) * np.outer(slopes, slopes)
+                # The other effects keep their regression on this one, and what it leaves of them.
+                shared = np.outer(new[k], new[k]) / new[k, k] ** 2
+                new -= new[k, k] * shared
+                new[k] = new[:, k] = 0
+                new += variance * shared
                 log_prior += log_own
             # Correlations near 1 leave a mode little room.
             log_prior += np.linalg.slogdet(new)[1] - np.log(np.diag(new)).sum()
@@ -268,7 +271,9 @@ class Solver:
             within = np.linalg.inv(inverses[0] + level_blocks(found.gram, 0, groups[0]) / noise)
             absorb = block_matrix(within)
             coupling = sparse.hstack([sparse.csr_array(cross[:split]), links[:split]], format="csr")
-            precision -= (coupling.T @ (absorb @ coupling)).toarray()
+            if coupling.nnz > 0.1 * np.prod(coupling.shape):  # as where factors are fully crossed
+                coupling = coupling.toarray()
+            precision = precision - coupling.T @ (absorb @ coupling)
             slope -= coupling.T @ (absorb @ left[:split]) / noise
             log_det -= np.linalg.slogdet(within)[1].sum()
 
