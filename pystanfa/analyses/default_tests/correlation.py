@@ -66,7 +66,7 @@ def cor_test_bf(
     check_alternative(alternative)
     kappa = check_number("kappa", kappa, 0)
     pairs = read_pairs(x, y, data, at_least=_LEAST_PAIRS)
-    z = _running_z(pairs)
+    z = _fisher_z(*running_line(*pairs.columns))
     return run(CorrelationTest(float(z[-1]), len(z), kappa, alternative, pairs), cache)
 
 
@@ -185,25 +185,24 @@ class CorrelationTest:
     def sequential(self, evidence: Evidence) -> Curve:
         if self.pairs is None:
             raise shared.no_observations("sfa.cor_test_bf(x, y)")
-        z = _running_z(self.pairs)
-        usable = _has_correlation(self.pairs)
+        squares, slope, residual = running_line(*self.pairs.columns)
+        z = _fisher_z(squares, slope, residual)
+        usable = _has_correlation(self.pairs, slope, residual)
         n = np.flatnonzero(usable).astype(float) + 1
         logs = correlation.log_bf_z(z[usable], n, self.kappa, self._side)
         return Curve(n, logs, error_bound(logs))
 
 
-def _running_z(pairs: Samples) -> Floats:
-    """Fisher's z of the first 1, 2, ... pairs."""
-    squares, slope, residual = running_line(*pairs.columns)
+def _fisher_z(squares: Floats, slope: Floats, residual: Floats) -> Floats:
+    """From the sum of squares of x, the least-squares slope, and the residual sum of squares."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.asarray(np.arcsinh(slope * np.sqrt(squares) / np.sqrt(residual)))
 
 
-def _has_correlation(pairs: Samples) -> Bools:
+def _has_correlation(pairs: Samples, slope: Floats, residual: Floats) -> Bools:
     """Whether the first 1, 2, ... pairs are enough, vary, and lie off a line beyond rounding."""
     x, y = pairs.columns
     rounding_x, rounding_y = ROUNDING * np.abs(x), ROUNDING * np.abs(y)
-    _, slope, residual = running_line(x, y)
     rounding = np.median(rounding_y) + np.abs(slope) * np.median(rounding_x)
     usable = running_varies(x, rounding_x) & running_varies(y, rounding_y)
     usable &= np.sqrt(residual / np.arange(1, len(x) + 1)) > rounding

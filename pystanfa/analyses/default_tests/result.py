@@ -101,7 +101,7 @@ class DefaultBayesFactor(BayesFactor):
 
     def sequential(self) -> pd.DataFrame:
         """`log_bf10`, `bf10` and `error` from the first `n` observations, in row order."""
-        return _table("n", self._sequential).astype({"n": int})
+        return _table("n", self._sequential, int)
 
     def plot_robustness(self) -> "ggplot":
         """The Bayes factor along the prior's width."""
@@ -122,6 +122,6 @@ def run(test: DefaultTest, cache: Folder = None) -> DefaultBayesFactor:
     return DefaultBayesFactor(test, **vars(cached(cache, test, test.weigh)))
 
 
-def _table(name: str, curve: Curve) -> pd.DataFrame:
-    bf10 = from_log(curve.log)
-    return pd.DataFrame({name: curve.at, "log_bf10": curve.log, "bf10": bf10, "error": curve.error})
+def _table(name: str, curve: Curve, kind: type = float) -> pd.DataFrame:
+    logs = {"log_bf10": curve.log, "bf10": from_log(curve.log), "error": curve.error}
+    return pd.DataFrame({name: curve.at.astype(kind), **logs})
