@@ -23,7 +23,8 @@ def running_line(x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
 
     The residuals are recursive ones, which keep their digits however near 1 the correlation is.
     """
-    dx, dy = (running_moments(values - np.median(values))[1] for values in (x, y))
+    some = slice(None, None, len(x) // 200 + 1)  # enough for a rough centre
+    dx, dy = (running_moments(values - np.median(values[some]))[1] for values in (x, y))
     squares = (dx * dx).cumsum()
     varies = squares > 0
     slope = np.divide((dx * dy).cumsum(), squares, out=np.zeros(len(x)), where=varies)
