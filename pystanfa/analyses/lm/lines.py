@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy import spatial, special
 
+from pystanfa.analyses.lm.effects import CHUNK
 from pystanfa.records import Floats, Ints
 
 T = TypeVar("T")
@@ -21,7 +22,6 @@ T = TypeVar("T")
 MOST_LINES = 12
 LOG_NU_RANGE = (-5, 5)  # of log(nu - 1)
 
-_CHUNK = 1_000_000  # cells of the weighted designs at a time
 _HEAVY_NU = 1.2
 _HEAVY_STEPS, _FREE_STEPS = 8, 12
 _INSIST = 1e9  # The weight of the rows that a start is fitted to. The others settle what is left.
@@ -124,7 +124,7 @@ class Search:
         return lines
 
     def _batches(self, items: Iterable[T]) -> Iterator[list[T]]:
-        rest, size = iter(items), max(_CHUNK // self.x.size, 1)
+        rest, size = iter(items), max(CHUNK // self.x.size, 1)
         return iter(lambda: list(itertools.islice(rest, size)), [])
 
     def _first(self, starts: list[Floats], known: Line) -> list[Line]:

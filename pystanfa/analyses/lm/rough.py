@@ -109,20 +109,15 @@ class Rough:
 
     def is_apart(self, other: "Rough") -> bool:
         """Whether the two may be at different modes."""
+        for g, unknown in enumerate(other.effect_variances):
+            # An SD counts only as far as it stands out from the noise in its effects.
+            blur = 4 * np.diag(unknown.mean(axis=0))
+            ratios = (np.diag(self.variances[g]) + blur) / (np.diag(other.variances[g]) + blur)
+            if np.abs(np.log(ratios)).max() > 1.5:
+                return True
         gaps = np.abs(self.coefficients - other.coefficients)
-        # An SD counts only as far as it stands out from the noise in its effects.
-        ratios = [
-            np.log((np.diag(one) + blur) / (np.diag(two) + blur))
-            for one, two, unknown in zip(
-                self.variances, other.variances, other.effect_variances, strict=True
-            )
-            for blur in [4 * np.diag(unknown.mean(axis=0))]
-        ]
-        return bool(
-            (gaps > 2 * np.minimum(self.spreads, other.spreads)).any()
-            or abs(np.log(self.sigma / other.sigma)) > 0.3
-            or any(np.abs(ratio).max() > 1.5 for ratio in ratios)
-        )
+        moved = gaps > 2 * np.minimum(self.spreads, other.spreads)
+        return bool(moved.any() or abs(np.log(self.sigma / other.sigma)) > 0.3)
 
 
 @dataclass(frozen=True)
